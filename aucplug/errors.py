@@ -1,0 +1,55 @@
+"""Every error and warning that aucplug raises."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+
+class InputError(ValueError):
+    """An argument cannot be used. The metric is as it was before the call."""
+
+
+class StateFileError(ValueError):
+    """A saved state is damaged, is not ours, or comes from a newer release."""
+
+
+class UndefinedMetricError(ValueError):
+    """The rows give the metric no value, and NaN would do harm here."""
+
+
+class UndefinedMetricWarning(RuntimeWarning):
+    """The rows give the metric no value, so the result is NaN."""
+
+
+class PrecisionWarning(RuntimeWarning):
+    """A bucketed value may be further than 0.001 from the exact one."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the user's own line, however deep in aucplug the cause was found."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("aucplug"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def undefined(error: UndefinedMetricError) -> float:
+    """Turn an undefined result into NaN and a warning that names the cause."""
+    warn(f"{error}; the result is NaN", UndefinedMetricWarning)
+    return float("nan")
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the import of an optional dependency, so that its absence names the extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{error}. Install aucplug with its '{extra}' extra, aucplug[{extra}]; "
+            f"in a clone: pip install '.[{extra}]'",
+            name=error.name,
+        ) from error

@@ -1,0 +1,122 @@
+"""Read any one-column container by position, without importing its library."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from aucplug.errors import InputError
+from aucplug.kernels.jit import Array
+
+_LIBRARIES = {"pandas", "polars", "pyarrow", "torch"}
+
+
+@cache
+def _library_of_type(kind: type) -> str | None:
+    roots = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((root for root in roots if root in _LIBRARIES), None)
+
+
+def library_of(values: object) -> str | None:
+    """Which of pandas, polars, pyarrow and torch `values` belongs to, if any."""
+    return _library_of_type(type(values))
+
+
+def frame_columns(values: Any) -> list[Any] | None:
+    """The columns of a pandas, Polars or Arrow table; None for anything else."""
+    library = library_of(values)
+    if library is None or not hasattr(type(values), "columns"):
+        return None
+    if library == "pandas":
+        return [column for _, column in values.items()]
+    return list(values.get_columns() if library == "polars" else values.columns)
+
+
+def missing_error(name: str, row: int) -> InputError:
+    return InputError(f"{name} is NaN or missing at row {row}; drop or fill such rows first")
+
+
+def _shape_error(name: str, shape: tuple[int, ...]) -> InputError:
+    cure = "pass one value per row"
+    if len(shape) == 2 and name == "group_id":
+        cure = "for a composite key, pass a list of columns"
+    elif len(shape) == 2 and name != "sample_weight":
+        cure = "pass the positive-class column, such as [:, 1], or use PerColumn for several"
+    return InputError(f"{name} has shape {shape}, not (n,) or (n, 1); {cure}")
+
+
+def refuse_nulls(values: Any, name: str) -> None:
+    """Raise for the nulls that a pandas, Polars or Arrow column records apart from its values."""
+    library = library_of(values)
+    if library == "pandas" and not isinstance(values.dtype, np.dtype):
+        nulls = np.asarray(values.isna())
+    elif (library == "polars" and values.null_count()) or (
+        library == "pyarrow" and values.null_count
+    ):
+        nulls = np.array(values.is_null().to_list() if library == "polars" else values.is_null())
+    else:
+        return
+    if nulls.any():
+        raise missing_error(name, int(nulls.argmax()))
+
+
+def refuse_missing_objects(values: Any, name: str) -> None:
+    """Raise for None, NaN, NaT or pandas' NA among Python objects."""
+    for row, value in enumerate(values):
+        if value is None or type(value).__name__ == "NAType" or np.any(value != value):
+            raise missing_error(name, row)
+
+
+def _from_sequence(values: Any, name: str) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of unequal shape; pass one value per row") from error
+    # NumPy would turn [1, "1"] into two equal strings, and round large integers beside floats.
+    kind = array.dtype.kind
+    if kind in "US" or (kind == "f" and array.size and np.abs(array).max() >= np.float64(2**53)):
+        return np.array(values, dtype=object)
+    return array
+
+
+def _from_foreign(values: Any, name: str) -> Array:
+    library = library_of(values)
+    if library == "torch":
+        tensor = values.detach().cpu()
+        narrow = tensor.is_floating_point() and tensor.element_size() < 4
+        return (tensor.float() if narrow else tensor).numpy()  # type: ignore[no-any-return]
+    if library is not None:
+        columns = frame_columns(values)
+        if columns is not None:
+            if len(columns) != 1:
+                raise _shape_error(name, tuple(values.shape))
+            values = columns[0]
+        if not hasattr(values, "__len__"):
+            raise InputError(f"{name} is a {type(values).__name__}; pass a column of values")
+        refuse_nulls(values, name)
+        if library == "polars" and str(values.dtype) in ("Int128", "UInt128"):
+            return np.array(values.to_list(), dtype=object)
+        if library == "pandas":
+            # `values` is the quickest way in, and gives zoned times in UTC.
+            return np.asarray(getattr(values, "values", values))
+        return np.asarray(values)
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise missing_error(name, int(np.argwhere(np.atleast_1d(values.mask))[0, 0]))
+    if isinstance(values, list | tuple):
+        return _from_sequence(values, name)
+    return np.asarray(values)
+
+
+def as_column(values: Any, name: str) -> Array:
+    """`values` as a one-dimensional array, which may share the caller's memory."""
+    array = values if type(values) is np.ndarray else _from_foreign(values, name)
+    if array.ndim == 1:
+        return array
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim == 0:
+        raise InputError(
+            f"{name} is a single {type(values).__name__}, with shape (); "
+            "pass a list or array with one value per row"
+        )
+    raise _shape_error(name, array.shape)

@@ -1,0 +1,183 @@
+"""Read one column of ids into integers that stand for the real ids, one to one."""
+
+import datetime
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import numpy as np
+
+from aucplug.errors import InputError
+from aucplug.inputs import words
+from aucplug.inputs.containers import (
+    as_column,
+    library_of,
+    missing_error,
+    refuse_missing_objects,
+    refuse_nulls,
+)
+from aucplug.inputs.words import Words
+from aucplug.kernels.jit import Array
+
+_NAME = "group_id"
+_ARROW_OFFSETS = {"string": "i4", "binary": "i4", "large_string": "i8", "large_binary": "i8"}
+
+
+class IdColumn(NamedTuple):
+    """64-bit integers or times as they are, or int32 numbers into a dictionary of `words`."""
+
+    values: Array
+    words: Words | None = None
+
+    @property
+    def kind(self) -> Any:
+        """`str`, `bytes` or a NumPy dtype."""
+        if self.words is None:
+            return self.values.dtype
+        return str if self.words.is_text else bytes
+
+    def take(self, rows: Any) -> "IdColumn":
+        values = np.ascontiguousarray(self.values[rows])
+        if self.words is not None and len(self.words) > len(values):
+            return IdColumn(*self.words.pruned(values))
+        return IdColumn(values, self.words)
+
+
+def _from_floats(values: Array) -> IdColumn:
+    if np.isnan(values).any():
+        raise missing_error(_NAME, int(np.isnan(values).argmax()))
+    # From this size on, neighbouring integers share a float, so users may already be mixed up.
+    limit = 2.0 ** min(np.finfo(values.dtype).nmant + 1, 53)
+    unsafe = (np.abs(values) >= limit) | (values != np.floor(values))
+    if unsafe.any():
+        row = int(unsafe.argmax())
+        raise InputError(
+            f"group_id holds the {values.dtype} {values[row]} at row {row}, which cannot stand "
+            "for an id exactly; load ids as integers or strings"
+        )
+    return IdColumn(values.astype(np.int64))
+
+
+def _from_integers(values: list[int]) -> IdColumn:
+    low, high = min(values), max(values)
+    if low >= -(2**63) and high < 2**63:
+        return IdColumn(np.array(values, np.int64))
+    if low >= 0 and high < 2**64:
+        return IdColumn(np.array(values, np.uint64))
+    row = values.index(low if low < -(2**63) else high)
+    raise InputError(
+        f"group_id holds {values[row]} at row {row}, and no 64-bit type fits it with the other "
+        "ids; pass them as strings"
+    )
+
+
+def _as_time(value: Any) -> Any:
+    if hasattr(value, "to_datetime64"):  # pandas' Timestamp, which keeps nanoseconds
+        return value.to_datetime64()
+    if getattr(value, "tzinfo", None):
+        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(value)
+
+
+def _from_objects(values: list[Any]) -> IdColumn:
+    if isinstance(values[0], str | bytes):
+        try:
+            return IdColumn(*words.encode_objects(values, isinstance(values[0], str)))
+        except TypeError:
+            pass  # something else is among them, and is named below
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        return _from_integers(values)
+    refuse_missing_objects(values, _NAME)
+    families: list[Any] = [
+        str,
+        bytes,
+        UUID,
+        datetime.date | np.datetime64,
+        Real | Decimal | np.bool_,
+    ]
+    family = next((family for family in families if isinstance(values[0], family)), None)
+    if family is None or not all(issubclass(kind, family) for kind in kinds):
+        row = next(r for r, v in enumerate(values) if family is None or not isinstance(v, family))
+        raise InputError(
+            f"group_id holds {values[row]!r}, a {type(values[row]).__name__}, at row {row}; "
+            "ids must be all integers, all strings, all bytes or all dates"
+        )
+    if family is UUID:
+        return _from_objects([str(value) for value in values])
+    if family is not families[-1]:
+        return read_column(np.array([_as_time(value) for value in values]))
+    _from_floats(np.array([v if isinstance(v, float) or v % 1 else 0 for v in values], float))
+    return _from_integers([int(value) for value in values])
+
+
+def _from_array(values: Array) -> IdColumn:
+    kind = values.dtype.kind
+    if not len(values):
+        return IdColumn(np.empty(0, np.int64))
+    if kind in "biu":
+        unsigned = kind == "u" and values.itemsize == 8
+        return IdColumn(np.ascontiguousarray(values, np.uint64 if unsigned else np.int64))
+    if kind == "f":
+        return _from_floats(values)
+    if kind in "mM":
+        if np.isnat(values).any():
+            raise missing_error(_NAME, int(np.isnat(values).argmax()))
+        return IdColumn(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
+    if kind in "US" and values.itemsize:
+        codes, distinct = words.encode_records(values)
+        return _from_objects(distinct.tolist()).take(codes)
+    return _from_objects(values.tolist())
+
+
+def _from_arrow(values: Any) -> IdColumn:
+    kind = str(values.type)
+    if kind.startswith("dictionary") or kind.endswith("_view"):
+        plain = getattr(values.type, "value_type", "large_" + kind.removesuffix("_view"))
+        return read_column(values.cast(plain))
+    if kind not in _ARROW_OFFSETS:
+        return _from_array(as_column(values, _NAME))
+    parts = []
+    for chunk in filter(len, getattr(values, "chunks", [values])):
+        _, offsets, data = chunk.buffers()
+        offsets = np.frombuffer(offsets, _ARROW_OFFSETS[kind], chunk.offset + len(chunk) + 1)
+        parts.append(words.encode(data or b"", offsets[chunk.offset :], "string" in kind))
+    return IdColumn(*words.join(parts))
+
+
+def _from_polars(values: Any) -> IdColumn:
+    kind = str(values.dtype.base_type())
+    if kind == "String":
+        data = values.str.join("").cast(bytes).item()
+        offsets = words.offsets_of(values.str.len_bytes().to_numpy())
+        return IdColumn(*words.encode(data, offsets, True))
+    if kind in ("Categorical", "Enum"):
+        return _from_polars(values.cast(str))
+    return _from_array(as_column(values, _NAME))
+
+
+def _from_pandas(values: Any) -> IdColumn:
+    array = getattr(values, "array", values)
+    if hasattr(array, "categories"):
+        if len(array.categories) > len(array):
+            return read_column(array.categories.take(array.codes))
+        return read_column(array.categories).take(array.codes)
+    if getattr(array.dtype, "storage", None) == "pyarrow":
+        return _from_arrow(array.__arrow_array__())
+    if hasattr(array, "to_timestamp"):  # periods
+        return read_column(array.to_timestamp())
+    return _from_array(as_column(values, _NAME))
+
+
+def read_column(values: Any) -> IdColumn:
+    """Check one column of ids. The result may share the caller's memory."""
+    if isinstance(values, list | tuple) and values and not hasattr(values[0], "__array__"):
+        if not isinstance(values[0], list | tuple):
+            return _from_objects(list(values))
+    readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
+    reader = readers.get(library_of(values) or "")
+    if reader is None or not hasattr(values, "__len__") or not len(values):
+        return _from_array(as_column(values, _NAME))
+    refuse_nulls(values, _NAME)
+    return reader(values)

@@ -1,0 +1,223 @@
+"""Checked group ids of one or more columns, keyed by the real id wherever they go."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from aucplug.errors import InputError
+from aucplug.inputs import words
+from aucplug.inputs.containers import frame_columns, library_of
+from aucplug.inputs.id_columns import IdColumn, read_column
+from aucplug.inputs.words import Words
+from aucplug.kernels.interning import PADDING
+from aucplug.kernels.jit import Array
+
+
+def _split_columns(group_id: Any, rows: int | None) -> list[Any]:
+    if type(group_id) is np.ndarray:
+        return [group_id]
+    if library_of(group_id) == "pandas" and getattr(group_id, "nlevels", 1) > 1:
+        return [group_id.get_level_values(level) for level in range(group_id.nlevels)]
+    columns = frame_columns(group_id)
+    if columns is not None:
+        return columns
+    if not isinstance(group_id, list | tuple) or not group_id:
+        return [group_id]
+    first = group_id[0]
+    if (
+        isinstance(first, str | bytes)
+        or not hasattr(first, "__len__")
+        or getattr(first, "ndim", 1) == 0
+    ):
+        return [group_id]
+    # A tuple for each row, as zip makes them, or a nested list of shape (n, 1).
+    by_row = isinstance(first, tuple) or (isinstance(first, list) and len(first) == 1 != rows)
+    if by_row and rows in (None, len(group_id)):
+        try:
+            return [list(column) for column in zip(*group_id, strict=True)]
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "group_id has keys of unequal length; pass a list of columns"
+            ) from error
+    return list(group_id)
+
+
+def _cast(column: IdColumn, kind: Any) -> IdColumn | None:
+    """The same ids as another kind, if that loses nothing."""
+    if column.words is not None or isinstance(kind, type):
+        return column if column.kind is kind else None
+    values = column.values
+    if values.dtype == kind:
+        return column
+    if values.dtype.kind in "iu" and kind.kind in "iu":
+        # Only 0 to 2**63 - 1 means the same signed and unsigned.
+        return IdColumn(values.view(kind)) if (values.view(np.int64) >= 0).all() else None
+    if values.dtype.kind != kind.kind:
+        return None
+    try:
+        cast = values.astype(kind)
+        return IdColumn(cast) if (cast.astype(values.dtype) == values).all() else None
+    except OverflowError:
+        return None
+
+
+def _join(parts: Sequence[IdColumn]) -> IdColumn:
+    kinds = dict.fromkeys(part.kind for part in parts)
+    for kind in kinds:
+        cast = [same for part in parts if (same := _cast(part, kind)) is not None]
+        if len(cast) < len(parts):
+            continue
+        if cast[0].words is None:
+            return IdColumn(np.concatenate([part.values for part in cast]))
+        return IdColumn(*words.join(cast))  # type: ignore[arg-type]
+    names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
+    raise InputError(
+        f"group_id mixes {names} ids, from row 0 of the new rows, and no one type holds both; "
+        "convert all ids to one type"
+    )
+
+
+class GroupIds:
+    """Group ids, checked once, that can be sliced and passed on as any `group_id`.
+
+    For hosts that must carry ids along with rows, such as into cross-validation folds.
+
+    Parameters
+    ----------
+    group_id : array-like, or a list of them for a composite key
+        Integers, strings, bytes, categoricals or dates. They are copied.
+
+    Examples
+    --------
+    >>> GroupIds(["ann", "bo", "ann"])[[0, 2]].to_numpy()
+    [array(['ann', 'ann'], dtype=object)]
+    """
+
+    __slots__ = ("columns",)
+    columns: tuple[IdColumn, ...]
+
+    def __init__(self, group_id: Any) -> None:
+        self.columns = self.read(group_id).copy().columns
+
+    @classmethod
+    def _of(cls, columns: Sequence[IdColumn]) -> Self:
+        ids = cls.__new__(cls)
+        ids.columns = tuple(columns)
+        return ids
+
+    @classmethod
+    def read(cls, group_id: Any, rows: int | None = None) -> "GroupIds":
+        """Check ids without copying them. `rows` settles what a nested list means."""
+        if isinstance(group_id, GroupIds):
+            return group_id
+        columns = [read_column(column) for column in _split_columns(group_id, rows)]
+        lengths = [len(column.values) for column in columns]
+        if len(set(lengths)) != 1:
+            raise InputError(f"group_id has columns of lengths {lengths}; give each one id per row")
+        return cls._of(columns)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["GroupIds"]) -> "GroupIds":
+        """The ids of `parts`, none of them empty, one after another."""
+        widths = sorted({len(part.columns) for part in parts})
+        if len(widths) > 1:
+            raise InputError(
+                f"group_id has {widths[0]} columns in some rows and {widths[-1]} in others; "
+                "use the same key throughout"
+            )
+        return cls._of([_join(same) for same in zip(*(p.columns for p in parts), strict=True)])
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    def __getitem__(self, rows: Any) -> "GroupIds":
+        return self._of([column.take(rows) for column in self.columns])
+
+    def __repr__(self) -> str:
+        return f"<GroupIds of {len(self):,} rows>"
+
+    def copy(self) -> "GroupIds":
+        return self._of(
+            [
+                IdColumn(values.copy(), None)
+                if known is None
+                else IdColumn(
+                    values.copy(), Words(known.data.copy(), known.offsets.copy(), known.is_text)
+                )
+                for values, known in self.columns
+            ]
+        )
+
+    def like(self, other: "GroupIds") -> "GroupIds | None":
+        """These ids in the kinds of `other`'s, if that loses nothing."""
+        if len(self.columns) != len(other.columns):
+            return None
+        cast = [_cast(a, b.kind) for a, b in zip(self.columns, other.columns, strict=True)]
+        columns = [column for column in cast if column is not None]
+        return self._of(columns) if len(columns) == len(cast) else None
+
+    def word_count(self) -> int:
+        """How many strings the dictionaries hold."""
+        return sum(len(known) for _, known in self.columns if known is not None)
+
+    def to_numpy(self) -> list[Array]:
+        """The real ids, one array per column."""
+        return [
+            values.copy() if known is None else known.decode(values)
+            for values, known in self.columns
+        ]
+
+    def keys(self) -> tuple[Array, Callable[[Array], "GroupIds"]]:
+        """One int64 a row, equal just where the ids are, and the way back from keys to ids."""
+        per_column = [
+            values.view(np.int64) if known is None else values.astype(np.int64)
+            for values, known in self.columns
+        ]
+        kinds = [(values.dtype, known) for values, known in self.columns]
+        keys, distinct = per_column[0], None
+        if len(per_column) > 1:
+            codes, distinct = words.encode_records(np.column_stack(per_column))
+            keys = codes.astype(np.int64)
+
+        def ids_of(keys: Array) -> GroupIds:
+            parts = [keys] if distinct is None else list(distinct[keys].T.copy())
+            return self._of(
+                [
+                    IdColumn(part.view(dtype) if known is None else part.astype(dtype), known)
+                    for part, (dtype, known) in zip(parts, kinds, strict=True)
+                ]
+            )
+
+        return keys, ids_of
+
+    def to_state(self) -> list[dict[str, Any]]:
+        """Plain arrays, for storage."""
+        return [
+            {"values": values}
+            if known is None
+            else {
+                "values": values,
+                "data": known.data[:-PADDING],
+                "offsets": known.offsets,
+                "is_text": known.is_text,
+            }
+            for values, known in self.columns
+        ]
+
+    @classmethod
+    def from_state(cls, state: list[dict[str, Any]]) -> "GroupIds":
+        """The reverse of `to_state`. Checks all that the kernels take on trust."""
+        columns = []
+        for column in state:
+            if "data" not in column:
+                columns.append(read_column(column["values"]))
+                continue
+            data, offsets = column["data"], column["offsets"].astype(np.int64, casting="safe")
+            if offsets[0] != 0 or offsets[-1] != data.nbytes or (np.diff(offsets) < 0).any():
+                raise ValueError("the dictionary of ids is inconsistent")
+            codes, known = words.encode(data, offsets, bool(column["is_text"]))
+            columns.append(IdColumn(codes[column["values"]], known))
+        if len({column.values.shape for column in columns}) != 1 or columns[0].values.ndim != 1:
+            raise ValueError("the columns of ids differ in shape")
+        return cls._of(columns)

@@ -1,0 +1,93 @@
+"""Check scores and weights."""
+
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from aucplug.errors import InputError
+from aucplug.inputs.containers import as_column, missing_error, refuse_missing_objects
+from aucplug.kernels import checks
+from aucplug.kernels.jit import Array
+from aucplug.kernels.threads import ROWS_PER_THREAD, over_rows
+
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def _as_floats(values: Array, name: str) -> Array:
+    """The values in the narrower of float32 and float64 that their type fits."""
+    if values.dtype.kind == "O":
+        if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in set(map(type, values))):
+            refuse_missing_objects(values, name)
+            row = next(r for r, v in enumerate(values) if not isinstance(v, Real | Decimal))
+            raise InputError(f"{name} holds {values[row]!r} at row {row}; convert it to numbers")
+    elif not np.can_cast(values.dtype, np.longdouble) and len(values):
+        raise InputError(
+            f"{name} holds {values.dtype} values, such as {values[:1].tolist()[0]!r} at row 0; "
+            "convert it to real numbers"
+        )
+    try:
+        return values.astype(_FLOAT32 if np.can_cast(values.dtype, _FLOAT32) else _FLOAT64)
+    except OverflowError as error:
+        raise InputError(f"{name} holds a number beyond float64; rescale it") from error
+
+
+def _first_rounded(values: Array, floats: Array) -> int | None:
+    """The first row whose score may have become equal to a different one, if any."""
+    if values.dtype.kind == "O":
+        for row, (value, near) in enumerate(zip(values, floats.tolist(), strict=True)):
+            exact = int(value) if isinstance(value, np.integer) else value
+            # A short decimal is safe: no other short one has the same nearest float.
+            if exact != near and near == near and exact != Decimal(repr(near)):
+                return row
+    elif values.itemsize >= 8 and len(values):
+        if values.dtype.kind != "f" and max(-floats.min(), floats.max()) < 2**53:
+            return None
+        with np.errstate(invalid="ignore"):
+            rounded = (floats.astype(values.dtype) != values) & (floats == floats)
+        if values.dtype.kind != "f":
+            rounded |= floats >= float(np.iinfo(values.dtype).max)
+        if rounded.any():
+            return int(rounded.argmax())
+    return None
+
+
+def check_scores(y_score: Any, name: str = "y_score") -> Array:
+    """The scores as contiguous float32 or float64, in the same order and with the same ties."""
+    scores = as_column(y_score, name)
+    if scores.dtype is not _FLOAT32 and scores.dtype is not _FLOAT64:
+        values, scores = scores, _as_floats(scores, name)
+        row = _first_rounded(values, scores)
+        if row is not None:
+            raise InputError(
+                f"{name} holds {values[row]} at row {row}, which is too large or too precise for "
+                "float64 to rank exactly; subtract an offset, or pass ranks"
+            )
+    scores = np.ascontiguousarray(scores)
+    if (
+        checks.has_nan(scores)
+        if len(scores) < 8 * ROWS_PER_THREAD
+        else any(over_rows(lambda part: checks.has_nan(scores[part]), len(scores)))
+    ):
+        raise missing_error(name, int(np.isnan(scores).argmax()))
+    return scores
+
+
+def check_weights(sample_weight: Any) -> Array:
+    """The weights as contiguous float64."""
+    weights = as_column(sample_weight, "sample_weight")
+    if weights.dtype.kind not in "biuf":
+        weights = _as_floats(weights, "sample_weight")
+    weights = np.ascontiguousarray(weights, _FLOAT64)
+    if checks.has_bad_weight(weights):
+        row = int(((weights >= 0) & (weights <= checks.LARGEST_WEIGHT)).argmin())
+        weight = weights[row]
+        if np.isnan(weight):
+            raise missing_error("sample_weight", row)
+        fault = "negative" if weight < 0 else "infinite" if np.isinf(weight) else "too large"
+        raise InputError(
+            f"sample_weight is {fault} ({weight}) at row {row}; "
+            f"use weights from 0 to {checks.LARGEST_WEIGHT:g}"
+        )
+    return weights

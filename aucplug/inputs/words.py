@@ -1,0 +1,102 @@
+"""Dictionaries of text or bytes ids, so that each row keeps only a number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from aucplug.kernels.interning import PADDING, intern
+from aucplug.kernels.jit import Array
+from aucplug.kernels.ordering import take
+from aucplug.kernels.threads import over_rows
+
+
+@dataclass(frozen=True)
+class Words:
+    """Distinct strings: number `i` is `data[offsets[i]:offsets[i + 1]]`, as UTF-8 if `is_text`."""
+
+    data: Array
+    offsets: Array
+    is_text: bool
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def decode(self, codes: Array) -> Array:
+        """The Python strings that `codes` stand for."""
+        data = self.data.tobytes()
+        words: list[Any] = [data[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+        if self.is_text:
+            words = [word.decode("utf-8", "surrogatepass") for word in words]
+        return np.array(words, dtype=object)[codes]
+
+    def pruned(self, codes: Array) -> tuple[Array, "Words"]:
+        """`codes` renumbered into a dictionary of just their own words."""
+        starts, stops = self.offsets[codes], self.offsets[1:][codes]
+        room = min(int((stops - starts).sum()), len(self.data))
+        codes, data, offsets = intern(self.data, starts, stops, room)
+        return codes, Words(data, offsets, self.is_text)
+
+
+def _encode_serially(data: Array, offsets: Array, is_text: bool) -> tuple[Array, Words]:
+    first, last = int(offsets[0]), int(offsets[-1])
+    if last + PADDING > len(data):
+        padded = np.zeros(last - first + PADDING + 1, np.uint8)
+        padded[: last - first] = data[first:last]
+        data, offsets = padded, offsets - first
+    offsets = offsets.astype(np.int64, copy=False)
+    codes, data, offsets = intern(data, offsets[:-1], offsets[1:], last - first)
+    return codes, Words(data, offsets, is_text)
+
+
+def encode(data: Any, offsets: Array, is_text: bool) -> tuple[Array, Words]:
+    """Number the strings that `offsets` cut from the buffer `data`."""
+    data = np.frombuffer(data, np.uint8)
+    return join(
+        over_rows(
+            lambda part: _encode_serially(data, offsets[part.start : part.stop + 1], is_text),
+            len(offsets) - 1,
+        )
+    )
+
+
+def encode_records(records: Array) -> tuple[Array, Array]:
+    """Number the fixed-width items (or rows) of an array, and give back the distinct ones."""
+    records = np.ascontiguousarray(records)
+    width = records.nbytes // len(records)
+    offsets = np.arange(len(records) + 1) * width
+    codes, words = encode(records.reshape(-1).view(np.uint8), offsets, False)
+    return codes, words.data[:-PADDING].view(records.dtype).reshape(-1, *records.shape[1:])
+
+
+def offsets_of(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def encode_objects(strings: list[Any], is_text: bool) -> tuple[Array, Words]:
+    """Number Python strings, or bytes. Raises TypeError if anything else is among them."""
+    data = "".join(strings).encode("utf-8", "surrogatepass") if is_text else b"".join(strings)
+    offsets = offsets_of(np.fromiter(map(len, strings), np.int64, len(strings)))
+    if offsets[-1] != len(data):
+        # The lengths counted characters; each starts at a byte that is not 10xxxxxx.
+        starts = np.flatnonzero(np.frombuffer(data, np.uint8) & 0xC0 != 0x80)
+        offsets = np.append(starts, len(data))[offsets]
+    return encode(data, offsets, is_text)
+
+
+def join(parts: Sequence[tuple[Array, Words]]) -> tuple[Array, Words]:
+    """Concatenate columns that each have their own dictionary, under one dictionary."""
+    if len(parts) == 1:
+        return parts[0]
+    dictionaries = [words for _, words in parts]
+    data = np.concatenate([words.data[:-PADDING] for words in dictionaries])
+    offsets = offsets_of(np.concatenate([np.diff(words.offsets) for words in dictionaries]))
+    renumbered, joined = _encode_serially(data, offsets, dictionaries[0].is_text)
+    firsts = np.cumsum([0, *map(len, dictionaries)])
+    # The first dictionary keeps its numbers, since words are numbered in order of appearance.
+    later = [take(renumbered[firsts[i] :], parts[i][0]) for i in range(1, len(parts))]
+    return np.concatenate([parts[0][0], *later]), joined

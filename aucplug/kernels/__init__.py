@@ -1,0 +1,1 @@
+"""The arithmetic, on checked and contiguous arrays. NumPy sorts and Numba scans."""

@@ -1,0 +1,196 @@
+"""Bring each group's rows together, negatives first, without a global sort."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aucplug.kernels.jit import Array, at, frozen, kernel
+from aucplug.kernels.pairs import split_classes
+from aucplug.kernels.threads import over_rows, run, spans, thread_count
+
+# A part of about this many rows is grouped inside the processor's cache.
+_PART_ROWS = 1 << 15
+# More parts than this, and scattering rows to them misses the cache instead.
+_MOST_PART_BITS = 10
+_PROBE_ROWS = 4096
+
+
+class Groups(NamedTuple):
+    """Group `g` has negatives from `edges[2g]` and positives from `edges[2g+1]` to the next."""
+
+    keys: Array
+    edges: Array
+
+
+@kernel
+def mix(key: int) -> int:
+    """Spread every bit of `key` over the hash, so that patterned ids do not crowd together."""
+    bits = at(key)
+    bits = (bits ^ (bits >> at(32))) * at(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> at(29))) * at(0xBF58476D1CE4E5B9)
+    return bits ^ (bits >> at(32))  # type: ignore[no-any-return]
+
+
+@kernel
+def _count_parts(keys: Array, bits: int) -> Array:
+    counts = np.zeros(1 << bits, np.int64)
+    for key in keys:
+        counts[mix(key) >> at(64 - bits)] += 1
+    return counts
+
+
+@kernel
+def _scatter(
+    rows: tuple[Array, Array, Array], bits: int, cursors: Array, out: tuple[Array, Array, Array]
+) -> None:
+    keys, positive, values = rows
+    out_keys, out_positive, out_values = out
+    for row in range(len(keys)):
+        part = mix(keys[row]) >> at(64 - bits)
+        place = at(cursors[part])
+        cursors[part] += 1
+        out_keys[place] = keys[row]
+        out_positive[place] = positive[row]
+        out_values[place] = values[row]
+
+
+@kernel
+def _number_keys(keys: Array, codes: Array, distinct: Array) -> int:
+    """Number the keys in order of appearance. Returns how many, or -1 if `distinct` is full."""
+    slots = np.zeros(4 * len(distinct), np.uint32)
+    mask, count = at(len(slots) - 1), 0
+    for row in range(len(keys)):
+        key = keys[row]
+        slot = mix(key) & mask
+        while slots[slot] != 0 and distinct[at(slots[slot] - 1)] != key:
+            slot = (slot + at(1)) & mask
+        if slots[slot] == 0:
+            if count == len(distinct):
+                return -1
+            distinct[count] = key
+            count += 1
+            slots[slot] = count
+        codes[row] = slots[slot] - 1
+    return count
+
+
+@kernel
+def _group_part(keys: Array, positive: Array, values: Array, out: Array) -> tuple[Array, Array]:
+    """Count-sort `values` into `out`. Returns the keys, and where each class of each one ends."""
+    codes = np.empty(len(keys), np.uint32)
+    room, count = 512, -1
+    while count < 0:
+        room *= 8
+        distinct = np.empty(room, np.int64)
+        count = _number_keys(keys, codes, distinct)
+    cursors = np.zeros(2 * count, np.int64)
+    for row in range(len(keys)):
+        codes[row] = 2 * codes[row] + positive[row]
+        cursors[codes[row]] += 1
+    start = 0
+    for side in range(len(cursors)):
+        cursors[side], start = start, start + cursors[side]
+    for row in range(len(keys)):
+        out[at(cursors[codes[row]])] = values[row]
+        cursors[codes[row]] += 1
+    return distinct[:count].copy(), cursors
+
+
+@kernel
+def _split_runs(positive: Array, values: Array, out: Array, edges: Array) -> None:
+    for side in range(1, len(edges), 2):
+        edges[side] = split_classes(positive, values, out, edges[side - 1], edges[side + 1])
+
+
+def group_spans(edges: Array, threads: int) -> list[tuple[int, int]]:
+    """Cut the groups into one range per thread, with about the same number of rows in each."""
+    count = len(edges) // 2
+    if threads == 1:
+        return [(0, count)]
+    cuts = [int(edges.searchsorted(part.start)) // 2 for part in spans(int(edges[-1]), threads)]
+    return list(zip(cuts, [*cuts[1:], count], strict=True))
+
+
+def _whole_runs(keys: Array) -> Groups | None:
+    """The groups, with their middle edges unset, if each one's rows already stand together."""
+    before, after = keys[:-1], keys[1:]
+
+    def changes(part: slice) -> Array | None:
+        changed = before[part] != after[part]
+        if np.count_nonzero(changed) > 0.9 * len(changed):
+            return None  # shuffled, or groups so small that hashing them is as quick
+        return np.flatnonzero(changed) + (part.start + 1)
+
+    found = over_rows(changes, len(after))
+    if any(starts is None for starts in found):
+        return None
+    starts = np.concatenate([[0], *found, [len(keys)]])  # type: ignore[list-item]
+    heads = keys[starts[:-1]]
+    ordered = heads if (heads[1:] > heads[:-1]).all() else np.sort(heads)
+    if (ordered[1:] == ordered[:-1]).any():
+        return None
+    edges = np.empty(2 * len(heads) + 1, np.int64)
+    edges[::2] = starts
+    edges[1::2] = starts[1:]
+    return Groups(heads, edges)
+
+
+def _hash_groups(keys: Array, positive: Array, values: Array, out: Array) -> Groups:
+    rows, threads = len(keys), thread_count(len(keys))
+    bits = min((rows // (2 * _PART_ROWS)).bit_length(), _MOST_PART_BITS)
+    if bits == 0:
+        distinct, ends = _group_part(keys, positive, values, out)
+        return Groups(distinct, np.concatenate([[0], ends]))
+
+    shares = spans(rows, threads)
+    counts = np.array(run(lambda share: _count_parts(keys[share], bits), shares, threads))
+    # Within a part, each thread writes after the one before it.
+    cursors = (counts.T.cumsum().reshape(-1, threads).T - counts).copy()
+    starts = [*cursors[0].tolist(), rows]
+    parted = np.empty(rows, np.int64), np.empty(rows, np.bool_), out
+
+    def scatter(thread: int) -> None:
+        share = shares[thread]
+        _scatter((keys[share], positive[share], values[share]), bits, cursors[thread], parted)
+
+    def group(number: int) -> tuple[Array, Array]:
+        part = slice(starts[number], starts[number + 1])
+        columns = parted[0][part], parted[1][part], out[part].copy()
+        distinct, ends = _group_part(*map(frozen, columns), out[part])  # type: ignore[call-arg]
+        return distinct, np.add(ends, part.start, out=ends)
+
+    run(scatter, range(threads), threads)
+    found = run(group, range(1 << bits), threads)
+    parted = out, out, out  # frees the scattered keys before the groups are joined
+    all_keys, all_ends = zip(*found, strict=True)
+    return Groups(np.concatenate(all_keys), np.concatenate([[0], *all_ends]))
+
+
+def arrange(keys: Array, positive: Array, values: Array) -> tuple[Groups, Array]:
+    """The groups of one or more rows, and a copy of `values` in their order.
+
+    `values` has items of 4 or 8 bytes: the scores, or row numbers to arrange any column by.
+    """
+    arranged = np.empty(len(values), values.dtype)
+    raw = f"u{values.itemsize}"
+    keys, positive, values = frozen(keys), frozen(positive), frozen(values.view(raw))
+    out = arranged.view(raw)
+    # A look at the first rows spares shuffled input the full search for runs.
+    groups = _whole_runs(keys[:_PROBE_ROWS])
+    if groups is not None and len(keys) > _PROBE_ROWS:
+        groups = _whole_runs(keys)
+    if groups is None:
+        return _hash_groups(keys, positive, values, out), arranged
+    edges, threads = groups.edges, thread_count(len(keys))
+    run(
+        lambda span: _split_runs(positive, values, out, edges[2 * span[0] : 2 * span[1] + 1]),
+        group_spans(edges, threads),
+        threads,
+    )
+    return groups, arranged
+
+
+def arrange_rows(keys: Array, positive: Array) -> tuple[Groups, Array]:
+    """The groups, and the row numbers in their order."""
+    kind = np.uint32 if len(keys) < 1 << 32 else np.uint64
+    return arrange(keys, positive, np.arange(len(keys), dtype=kind))

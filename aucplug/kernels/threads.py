@@ -1,0 +1,66 @@
+"""Plain threads above the serial kernels. None outlives its call, so forking stays safe."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this many rows each, starting a thread costs more than it saves.
+ROWS_PER_THREAD = 150_000
+# The kernels are bound by memory traffic well before this.
+_MOST_THREADS = 8
+
+
+def thread_count(rows: int) -> int:
+    """How many threads `rows` rows deserve, within CPU affinity and OMP_NUM_THREADS."""
+    if rows < 2 * ROWS_PER_THREAD:
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    allowed = int(requested) if requested.isdecimal() and int(requested) else _MOST_THREADS
+    return min(cores or 1, allowed, _MOST_THREADS, rows // ROWS_PER_THREAD)
+
+
+def spans(length: int, count: int) -> list[slice]:
+    """Cut `range(length)` into `count` nearly equal slices."""
+    return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
+
+
+def run(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """`[function(item) for item in items]`, with each thread taking the next free item."""
+    if threads == 1 or len(items) <= 1:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            for index in waiting:
+                if errors:
+                    return
+                results[index] = function(items[index])
+        except BaseException as error:
+            errors.append(error)
+
+    helpers = [threading.Thread(target=work) for _ in range(min(threads, len(items)) - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
+    return results
+
+
+def over_rows(function: Callable[[slice], Result], rows: int) -> list[Result]:
+    """Call `function` on one slice of the rows per thread."""
+    threads = thread_count(rows)
+    if threads == 1:
+        return [function(slice(0, rows))]
+    return run(function, spans(rows, threads), threads)

@@ -1,0 +1,66 @@
+"""GAUC: the AUC within each group, averaged."""
+
+from typing import Any
+
+from aucplug.errors import UndefinedMetricError, undefined
+from aucplug.inputs.labels import Label
+from aucplug.kernels.group_pairs import group_aucs
+from aucplug.kernels.jit import Array
+from aucplug.metrics.grouped import GroupedRowMetric, Layout
+
+
+class GAUC(GroupedRowMetric):
+    """GAUC over batches; see `gauc`. A group's rows may arrive in any batch, in any order.
+
+    Examples
+    --------
+    >>> metric = GAUC().update([1, 1, 0], [0.9, 0.2, 0.5], group_id=["ann", "bo", "cy"])
+    >>> metric.update([0, 0], [0.1, 0.7], group_id=["ann", "bo"]).compute()
+    0.5
+    >>> metric.groups_used, metric.groups_skipped
+    (2, 1)
+    """
+
+    _base_name = "auc_grouped"
+
+    def _score_groups(self, layout: Layout, scores: Array) -> Array:
+        return group_aucs(scores, layout.edges, layout.weights, layout.class_totals)
+
+
+def gauc(
+    y_true: Any,
+    y_score: Any,
+    group_id: Any,
+    *,
+    weighting: str = "impressions",
+    sample_weight: Any = None,
+    pos_label: Label | None = None,
+) -> float:
+    """The weighted mean of each group's AUC. A group that lacks a class is skipped.
+
+    Parameters
+    ----------
+    y_true, y_score, sample_weight, pos_label
+        As for `auc`.
+    group_id : array-like of shape (n,), or a list of them for a composite key
+        Each row's user or query: integers, strings, bytes, categoricals or dates, in any order.
+    weighting : {"impressions", "positives", "uniform", "pairs"}
+        A group counts by its rows, its positives, once, or by its positive-negative pairs.
+        With `sample_weight`, rows are counted by their weights.
+
+    Returns
+    -------
+    float
+        The GAUC, or NaN with a warning if no group has both classes.
+
+    Examples
+    --------
+    >>> gauc([1, 0, 1, 0], [0.9, 0.1, 0.2, 0.7], ["ann", "ann", "bo", "bo"])
+    0.5
+    """
+    metric = GAUC(weighting, pos_label=pos_label)
+    batch = metric._check_targets(y_true, group_id, sample_weight).with_scores(y_score)
+    try:
+        return metric._score(batch)
+    except UndefinedMetricError as error:
+        return undefined(error)

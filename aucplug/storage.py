@@ -1,0 +1,189 @@
+"""The stored format: a NumPy `.npz` archive of a JSON header and plain arrays, never pickle."""
+
+import inspect
+import io
+import json
+import os
+import shutil
+import zipfile
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from functools import cache
+from typing import IO, Any, ClassVar, Self
+
+import numpy as np
+
+from aucplug.errors import StateFileError
+from aucplug.kernels.jit import Array
+
+FORMAT_VERSION = 1
+
+
+@cache
+def setting_defaults(kind: type) -> dict[str, Any]:
+    """The constructor's parameters and their defaults."""
+    return {name: p.default for name, p in inspect.signature(kind).parameters.items()}
+
+
+class Stored(ABC):
+    """Something that saves, loads and pickles as its settings and its state.
+
+    The settings are the constructor's parameters, each kept in an attribute of the same name.
+    Settings and state are trees of dicts, lists, JSON scalars, bytes, arrays and `Stored` objects.
+    """
+
+    _classes: ClassVar[dict[str, type["Stored"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Stored._classes[cls._stored_name()] = cls
+
+    @classmethod
+    def _stored_name(cls) -> str:
+        # A user's class is filed with its module, so that it never stands in for one of ours.
+        ours = cls.__module__.startswith("aucplug.")
+        return cls.__name__ if ours else f"{cls.__module__}.{cls.__qualname__}"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in setting_defaults(type(self))}
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """Everything but the settings."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Copy `state` into this new object. Raise ValueError if it is inconsistent."""
+
+    def _snapshot(self) -> dict[str, Any]:
+        return self._state()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self.settings, self._snapshot())
+
+    def __copy__(self) -> Self:
+        return self.__deepcopy__({})
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        from copy import deepcopy
+
+        settings, state = deepcopy((self.settings, self._snapshot()), memo)
+        return _rebuild(type(self), settings, state)  # type: ignore[no-any-return]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write to `path` atomically: an interrupted save leaves the old file as it was."""
+        target = os.path.realpath(path)
+        folder = os.path.dirname(target)
+        partial = os.path.join(folder, f".aucplug-{os.urandom(8).hex()}.partial")
+        if not os.path.isdir(folder):
+            raise FileNotFoundError(f"cannot save {os.fspath(path)}: {folder} is not a folder")
+        try:
+            with open(partial, "xb") as file:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(target, partial)  # states hold user ids: keep a file private
+                _write(self, file)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.remove(partial)
+
+    def to_bytes(self) -> bytes:
+        """What `save` would write, for `aucplug.from_bytes` in another process."""
+        buffer = io.BytesIO()
+        _write(self, buffer)
+        return buffer.getvalue()
+
+
+def _rebuild(kind: type[Stored], settings: dict[str, Any], state: dict[str, Any]) -> Any:
+    stored = kind(**settings)
+    stored._restore(state)
+    return stored
+
+
+def _write(stored: Stored, file: IO[bytes]) -> None:
+    arrays: dict[str, Any] = {}
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Stored):
+            name = value._stored_name()
+            return {"$class": name, "settings": value.settings, "state": value._snapshot()}
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            name = f"array{len(arrays)}"
+            arrays[name] = np.ascontiguousarray(value)
+            return {"$array": name}
+        if isinstance(value, bytes):
+            return {"$bytes": value.hex()}
+        if isinstance(value, np.number | np.bool_):
+            return value.item()
+        raise TypeError(f"a {type(value).__name__} cannot be stored")
+
+    header = json.dumps({"version": FORMAT_VERSION, "content": stored}, default=plain)
+    np.savez(file, aucplug=np.frombuffer(header.encode(), np.uint8), **arrays)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str, file_size: int) -> Array:
+    # Not np.load: that allocates whatever size a damaged header claims before checking it.
+    member = archive.getinfo(f"{name}.npy")
+    if member.compress_type != zipfile.ZIP_STORED or member.compress_size > file_size:
+        raise ValueError(f"{name} is compressed or cut short")
+    content = archive.read(member)  # verifies the checksum
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape)
+
+
+def _read(file: IO[bytes], source: str) -> Any:
+    size = file.seek(0, os.SEEK_END)
+
+    def revive(value: dict[str, Any]) -> Any:
+        if "$array" in value:
+            return _read_array(archive, value["$array"], size)
+        if "$bytes" in value:
+            return bytes.fromhex(value["$bytes"])
+        if "$class" not in value:
+            return value
+        if value["$class"] not in Stored._classes:
+            raise StateFileError(
+                f"{source} holds a {value['$class']}, which is unknown here; "
+                "upgrade aucplug, or import the module that defines it"
+            )
+        return _rebuild(Stored._classes[value["$class"]], value["settings"], value["state"])
+
+    try:
+        with zipfile.ZipFile(file) as archive:
+            header = _read_array(archive, "aucplug", size).tobytes()
+            version = json.loads(header)["version"]
+            if version > FORMAT_VERSION:
+                raise StateFileError(
+                    f"{source} has format version {version}, newer than this release reads "
+                    f"({FORMAT_VERSION}); upgrade aucplug"
+                )
+            content = json.loads(header, object_hook=revive)["content"]
+        if not isinstance(content, Stored):
+            raise ValueError("it holds no metric")
+        return content
+    except (StateFileError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # damage surfaces as nearly any error of zipfile, NumPy or json
+        raise StateFileError(f"{source} is damaged or is not an aucplug state ({error})") from error
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote. Runs no code from the file.
+
+    Raises
+    ------
+    StateFileError
+        If the file is damaged, is not a saved state, or comes from a newer release.
+    """
+    with open(path, "rb") as file:
+        return _read(file, os.fspath(path))
+
+
+def from_bytes(data: bytes) -> Any:
+    """Read what `to_bytes` gave."""
+    return _read(io.BytesIO(data), "the data")
