@@ -9,12 +9,16 @@ from aucplug.errors import (
     needs_extra,
 )
 from aucplug.inputs.ids import GroupIds
+from aucplug.metrics import *  # noqa: F403
 from aucplug.metrics.auc import AUC, auc
 from aucplug.metrics.base import Metric
 from aucplug.metrics.bucketed import BucketedAUC
 from aucplug.metrics.gauc import GAUC, gauc
 from aucplug.metrics.score_table import ScoreTable
+from aucplug.reporting import *  # noqa: F403
+from aucplug.statistics import *  # noqa: F403
 from aucplug.storage import from_bytes, load
+from aucplug.streams import *  # noqa: F403
 from aucplug.table import Table
 
 __version__ = "0.1.0"

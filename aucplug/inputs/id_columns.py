@@ -172,9 +172,11 @@ def _from_pandas(values: Any) -> IdColumn:
 
 def read_column(values: Any) -> IdColumn:
     """Check one column of ids. The result may share the caller's memory."""
-    if isinstance(values, list | tuple) and values and not hasattr(values[0], "__array__"):
-        if not isinstance(values[0], list | tuple):
-            return _from_objects(list(values))
+    if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0:
+        # NumPy would round, or merge, some ids on the way to one dtype.
+        return _from_objects(
+            [v.item() for v in values] if library_of(values[0]) == "torch" else [*values]
+        )
     readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     reader = readers.get(library_of(values) or "")
     if reader is None or not hasattr(values, "__len__") or not len(values):

@@ -1,0 +1,3 @@
+"""Intervals and comparisons."""
+
+__all__: list[str] = []

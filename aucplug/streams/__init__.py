@@ -1,0 +1,3 @@
+"""Metrics over endless streams."""
+
+__all__: list[str] = []
