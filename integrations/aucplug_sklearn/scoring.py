@@ -1,0 +1,169 @@
+"""The scorer, and the three ways in which group ids reach it."""
+
+import traceback
+from typing import Any, Self
+
+from sklearn import get_config
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from aucplug import InputError, Metric
+from aucplug_sklearn.responses import scores_for
+
+Names = str | list[str]
+
+_RESPONSE_METHODS = ("decision_function", "predict_proba", "predict")
+_WAYS_FOR_IDS = (
+    "name a level of X's index with index=, or a column of X with column=; or call "
+    "sklearn.set_config(enable_metadata_routing=True) first, and pass group_id= to fit "
+    "(params={'group_id': ...} to cross_validate)"
+)
+
+
+def scorer(
+    metric: Metric,
+    *,
+    index: Names | None = None,
+    column: Names | None = None,
+    response_method: str | None = None,
+) -> "Scorer":
+    """A value for `scoring=` that scores each fold by `metric`.
+
+    A grouped metric takes its ids from `index` or `column`, or else as `group_id` by metadata
+    routing, which must then be enabled already. `sample_weight` is always requested.
+
+    Parameters
+    ----------
+    metric : Metric
+        Only its settings are used. Unless it has a `pos_label`, the positive class is the last
+        of the estimator's `classes_`.
+    index : str or list of str, optional
+        The level of X's pandas index that holds the ids; several make a composite key.
+    column : str or list of str, optional
+        The column of X, a pandas or Polars frame, that holds the ids. The estimator gets it too.
+    response_method : {"decision_function", "predict_proba", "predict"}, optional
+        Where scores come from. By default as for ``"roc_auc"``, or for ``"roc_auc_ovr"`` with
+        several classes; `predict` for regressors and rankers.
+
+    Examples
+    --------
+    >>> from aucplug import GAUC
+    >>> scorer(GAUC(), index="user")
+    scorer(GAUC(), index='user')
+    """
+    if not isinstance(metric, Metric):
+        raise InputError(f"metric is {metric!r}; pass an aucplug metric, such as GAUC()")
+    if response_method not in (None, *_RESPONSE_METHODS):
+        raise InputError(
+            f"response_method is {response_method!r}; choose one of {', '.join(_RESPONSE_METHODS)}"
+        )
+    # All that can be refused is refused here: a search turns a scorer's errors into NaN.
+    if index is not None and column is not None:
+        raise InputError("index and column are both given; the ids come from one or the other")
+    names = column if index is None else index
+    if names is None:
+        if metric.needs_groups and not get_config()["enable_metadata_routing"]:
+            raise InputError(
+                f"group_id has no way to reach {metric.specification}: {_WAYS_FOR_IDS}"
+            )
+    elif not metric.needs_groups:
+        raise InputError(
+            f"{metric.specification} takes no group_id; leave out index and column, or use GAUC"
+        )
+    elif not _listed(names) or not all(isinstance(name, str) for name in _listed(names)):
+        raise InputError(
+            f"{'column' if index is None else 'index'} takes the name under which X holds the "
+            "ids, or a list of names; not the ids themselves, nor a position"
+        )
+    return Scorer(metric.fresh(), index, column, response_method)
+
+
+def _listed(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, list | tuple) else [names]
+
+
+class Scorer:
+    """What `scorer` returns. It holds no rows and no ids, so a fitted search has none of them."""
+
+    def __init__(
+        self, metric: Metric, index: Names | None, column: Names | None, response_method: str | None
+    ) -> None:
+        self.metric, self.index, self.column = metric, index, column
+        self.response_method = response_method
+        # Asking for ids alone would let a weighted search be scored without its weights.
+        self._requests: dict[str, bool | str | None] = {"sample_weight": True}
+        if metric.needs_groups and index is None and column is None:
+            self._requests["group_id"] = True
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y_true: Any,
+        *,
+        group_id: Any = None,
+        sample_weight: Any = None,
+    ) -> float:
+        """The metric of `estimator` on these rows; NaN with a warning if it has none."""
+        if self.index is not None or self.column is not None:
+            if group_id is not None:
+                raise InputError(f"{self} takes its ids from X; do not pass group_id as well")
+            group_id = self._index_ids(X) if self.column is None else self._column_ids(X)
+        elif group_id is None and self.metric.needs_groups:
+            raise InputError(f"no group_id reached {self}: {_WAYS_FOR_IDS}")
+        metric, scores = scores_for(self.metric, estimator, X, y_true, self.response_method)
+        return metric.update(y_true, scores, group_id, sample_weight=sample_weight).compute()
+
+    def _index_ids(self, X: Any) -> list[Any]:
+        levels = getattr(getattr(X, "index", None), "names", ())
+        for name in _listed(self.index):
+            if name not in levels:
+                raise InputError(
+                    f"X, of type {type(X).__name__}, has no index level {name!r} to take group_id "
+                    f"from; pass a pandas frame after set_index({name!r}), or use column="
+                )
+        return [X.index.get_level_values(name) for name in _listed(self.index)]
+
+    def _column_ids(self, X: Any) -> list[Any]:
+        # Nothing in X shows the shuffle, which would pass for the importance of the id column.
+        callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(None))
+        if "permutation_importance" in callers:
+            raise InputError(
+                "permutation_importance shuffles every column, the ids too; pass "
+                f"X.set_index({self.column!r}, drop=False), and use index= in place of column="
+            )
+        for name in _listed(self.column):
+            if name not in getattr(X, "columns", ()):
+                raise InputError(
+                    f"X, of type {type(X).__name__}, has no column {name!r} to take group_id "
+                    "from; pass a pandas or Polars frame that has it"
+                )
+        return [X[name] for name in _listed(self.column)]
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Change what routing sends, as for scikit-learn's own scorers, and return this scorer.
+
+        ``sample_weight=False`` scores without the weights that the estimator is fitted with,
+        and a string is the name under which the metadata is passed.
+        """
+        if not get_config()["enable_metadata_routing"]:
+            raise InputError("call sklearn.set_config(enable_metadata_routing=True) first")
+        if unknown := requests.keys() - self._requests.keys():
+            raise InputError(f"{self} takes only {list(self._requests)}, not {sorted(unknown)}")
+        self._requests |= requests
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """The metadata that scikit-learn should slice and send here."""
+        request = MetadataRequest(owner=repr(self))
+        for name, alias in self._requests.items():
+            request.score.add_request(param=name, alias=alias)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """A weighted search with a dict of scorers and no routing asks each of them this."""
+        return True
+
+    def __repr__(self) -> str:
+        options = {name: getattr(self, name) for name in ("index", "column", "response_method")}
+        given = [f"{name}={value!r}" for name, value in options.items() if value is not None]
+        return f"scorer({', '.join([self.metric.specification, *given])})"
