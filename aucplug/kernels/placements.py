@@ -1,0 +1,123 @@
+"""Placement values: the share of its pairs with the other class that each row gets right.
+
+Only the rarer class is sorted. Its distinct scores cut the line into cells, three a score: the
+commoner rows in the gap below it, those tied with it, and the rarer rows at it. All rows of a cell
+have one placement value, and a last cell holds the rows above every cut.
+"""
+
+import numpy as np
+
+from aucplug.kernels.jit import Array, at, frozen, kernel
+from aucplug.kernels.ordering import sort_in_place
+from aucplug.kernels.tally import add, unit_scale
+from aucplug.kernels.threads import over_rows
+
+# Searches made in step with each other, so that their loads overlap.
+_BLOCK = 256
+
+
+@kernel
+def _distinct(ranked: Array) -> int:
+    count = 1
+    for index in range(1, len(ranked)):
+        ranked[at(count)] = ranked[index]
+        count += ranked[index] != ranked[at(count - 1)]
+    return count
+
+
+@kernel
+def _find_cells(cuts: Array, rare: Array, scores: Array, cells: Array) -> None:
+    found = np.empty(_BLOCK, np.uint32)
+    for start in range(0, len(scores), _BLOCK):
+        block = scores[start : start + _BLOCK]
+        found[:] = 0
+        size = len(cuts)
+        while size > 1:
+            half = np.uint32(size // 2)
+            for index in range(len(block)):
+                probe = np.uint32(found[index] + half)
+                found[index] = probe if cuts[probe] <= block[index] else found[index]
+            size -= size // 2
+        for index in range(len(block)):
+            cut, score, row = cuts[found[index]], block[index], at(start + index)
+            cells[row] = 3 * found[index] + (cut <= score) + 2 * (cut < score) + rare[row]
+
+
+@kernel
+def _weigh_cells(cells: Array, weights: Array | None, totals: Array) -> None:
+    for row in range(len(cells)):
+        totals[cells[row]] += 1.0 if weights is None else weights[row]
+
+
+@kernel
+def _place_cells(table: Array, rare_is_positive: bool) -> float:
+    """Turn each cell's weight into (placement - AUC) / its class's weight. Returns the AUC."""
+    rare = common = 0.0
+    for cell in range(0, len(table), 3):
+        common += table[cell] + table[cell + 1]
+        rare += table[cell + 2]
+    rare_scale, common_scale = unit_scale(rare), unit_scale(common)
+    rare_below = common_below = wins = lost = 0.0
+    for cell in range(0, len(table), 3):
+        gap, tied = table[cell] * common_scale, table[cell + 1] * common_scale
+        own = table[cell + 2] * rare_scale
+        table[cell], table[cell + 1] = rare_below, rare_below + own / 2
+        table[cell + 2] = common_below + gap + tied / 2
+        rare_below, common_below = rare_below + own, common_below + (gap + tied)
+        won = (
+            own * table[cell + 2]
+            if rare_is_positive
+            else gap * table[cell] + tied * table[cell + 1]
+        )
+        wins, lost = add(wins, lost, won)
+    auc = min((wins + lost) / (rare_below * common_below), 1.0)
+    # A positive is right about the rivals below it, and a negative about those above.
+    sign, mean = (1.0, auc) if rare_is_positive else (-1.0, 1 - auc)
+    rare_mean, common_mean = mean * common_below, (1 - mean) * rare_below
+    rare_unit, common_unit = sign / common_below / rare, -sign / rare_below / common
+    for cell in range(0, len(table), 3):
+        table[cell] = (table[cell] - common_mean) * common_unit
+        table[cell + 1] = (table[cell + 1] - common_mean) * common_unit
+        table[cell + 2] = (table[cell + 2] - rare_mean) * rare_unit
+    return auc
+
+
+@kernel
+def _read_cells(table: Array, cells: Array, weights: Array | None, out: Array) -> None:
+    for row in range(len(cells)):
+        out[row] = table[cells[row]] * (1.0 if weights is None else weights[row])
+
+
+@kernel
+def class_squares(positive: Array, values: Array) -> tuple[float, float]:
+    """The sum of squared values over the negatives, and over the positives."""
+    negatives = positives = 0.0
+    for row in range(len(values)):
+        square = values[row] * values[row]
+        share = square * positive[row]
+        negatives, positives = negatives + (square - share), positives + share
+    return negatives, positives
+
+
+def influences(positive: Array, scores: Array, weights: Array | None) -> tuple[float, Array]:
+    """The AUC, and each row's pull on it: (placement - AUC) times its share of its class.
+
+    Both classes must have weight.
+    """
+    rows = len(scores)
+    rare_is_positive = bool(2 * np.count_nonzero(positive) <= rows)
+    rare, scores = frozen(positive if rare_is_positive else ~positive), frozen(scores)
+    weights = None if weights is None else frozen(weights)
+    cuts = np.concatenate(over_rows(lambda part: scores[part].compress(rare[part]), rows))
+    sort_in_place(cuts)
+    cuts = cuts[: _distinct(cuts)]
+    table = np.zeros(3 * len(cuts) + 3)
+    cells, out = np.empty(rows, np.uint32 if len(table) < 1 << 32 else np.uint64), np.empty(rows)
+    over_rows(lambda part: _find_cells(cuts, rare[part], scores[part], cells[part]), rows)
+    _weigh_cells(cells, weights, table)
+    auc = _place_cells(table, rare_is_positive)
+    over_rows(
+        lambda p: _read_cells(table, cells[p], None if weights is None else weights[p], out[p]),
+        rows,
+    )
+    return auc, out

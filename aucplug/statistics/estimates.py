@@ -1,0 +1,92 @@
+"""The value of one score, or of two on the same rows, and the standard error of it or their gap."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aucplug.inputs.batch import Batch
+from aucplug.kernels import grouping, placements
+from aucplug.kernels.group_pairs import class_weights, group_aucs
+from aucplug.kernels.jit import Array, frozen
+from aucplug.kernels.threads import over_rows
+from aucplug.metrics.grouped import GroupTotals, Layout
+from aucplug.metrics.score_table import require_both_classes
+
+
+class Estimate(NamedTuple):
+    """One value a score; the standard error is of the only one, or of the second minus the first.
+
+    `count` is how many independent units, named by `unit`, the scarcest part rests on.
+    """
+
+    values: list[float]
+    stderr: float
+    count: int
+    unit: str
+
+
+def _correction(count: int) -> float:
+    return count / (count - 1) if count > 1 else math.nan
+
+
+def _squares(values: Array) -> float:
+    return float(np.square(values).sum())
+
+
+def auc_estimate(batches: Sequence[Batch]) -> Estimate:
+    """DeLong's variance or, if the rows have ids, Obuchowski's. The batches differ in scores."""
+    rows = batches[0]
+    if rows.weights is not None and not rows.weights.all():
+        kept = rows.weights > 0  # a row of no weight must not count as evidence
+        present = rows.positive[kept]
+        require_both_classes((~present).sum(), present.sum(), rows.positive)
+        return auc_estimate([batch[kept] for batch in batches])
+    positive, positives = frozen(rows.positive), int(np.count_nonzero(rows.positive))
+    counts = [len(rows) - positives, positives]
+    require_both_classes(counts[0], counts[1], positive)
+    values, pulls = zip(
+        *(placements.influences(positive, batch.scores, rows.weights) for batch in batches),
+        strict=True,
+    )
+    pull = pulls[0] if len(pulls) == 1 else np.subtract(pulls[1], pulls[0], out=pulls[1])
+    if rows.ids is None:
+        parts = over_rows(lambda p: placements.class_squares(positive[p], pull[p]), len(pull))
+        squares, shared = [sum(side) for side in zip(*parts, strict=True)], 0.0
+        units = "negative row", "positive row"
+    else:
+        groups, pull = grouping.arrange(rows.ids.keys()[0], positive, pull)
+        sums, sizes = class_weights(pull, groups.edges), np.diff(groups.edges)
+        counts = [int(np.count_nonzero(sizes[side::2])) for side in (0, 1)]
+        squares = [_squares(sums[side::2]) for side in (0, 1)]
+        shared = 2 * _correction(len(groups.keys)) * float((sums[::2] * sums[1::2]).sum())
+        units = "group with a negative", "group with a positive"
+    variance = shared + sum(_correction(n) * part for n, part in zip(counts, squares, strict=True))
+    scarce = int(counts[1] <= counts[0])
+    return Estimate(list(values), math.sqrt(abs(variance)), counts[scarce], units[scarce])
+
+
+def gauc_estimate(batches: Sequence[Batch], weighting: str) -> Estimate:
+    """The variance of a weighted mean of groups, paired by group if there are two batches."""
+    if not len(batches[0]):
+        GroupTotals().mean()  # raises, naming the cause
+    if len(batches) == 1:
+        layout, only = Layout.with_scores(batches[0])
+        arranged = [only]
+    else:
+        layout = Layout.reusable(batches[0])
+        arranged = [layout.arrange(batch.scores) for batch in batches]
+    groups = [
+        layout.label(group_aucs(scores, layout.edges, layout.weights, layout.class_totals))
+        for scores in arranged
+    ]
+    totals = [one.totals(weighting) for one in groups]
+    values = [total.mean() for total in totals]
+    deviations = groups[-1].values - values[-1]
+    if len(groups) == 2:
+        deviations -= groups[0].values - values[0]
+    pull = np.nan_to_num(deviations, copy=False) * (groups[0].weights(weighting) / totals[0].weight)
+    used = totals[0].used
+    stderr = math.sqrt(_correction(used) * _squares(pull))
+    return Estimate(values, stderr, used, "group with both classes")
