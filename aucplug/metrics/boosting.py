@@ -1,0 +1,192 @@
+"""What a plugin needs for a host that scores the same rows after every round of training."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from aucplug.errors import InputError
+from aucplug.inputs.ids import GroupIds
+from aucplug.metrics.base import Metric
+
+Value = TypeVar("Value")
+
+
+class PerObject(WeakKeyDictionary[Any, Value]):
+    """A value for each of a host's objects, freed with it. Copies and pickles come out empty.
+
+    Hosts keep metrics and callbacks inside fitted models, which must carry no rows or ids.
+    """
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+    def __deepcopy__(self, memo: Any) -> "PerObject[Value]":
+        return type(self)()
+
+
+class Targets(NamedTuple):
+    """All of an evaluation set but its scores.
+
+    The arrays are kept and compared with the next round's, so they must not be a buffer that
+    the host writes to. `query_sizes`, the lengths of a ranking set's runs of rows, group the
+    rows when there is no `group_id`.
+    """
+
+    y_true: Any
+    sample_weight: Any = None
+    group_id: GroupIds | None = None
+    query_sizes: Any = None
+
+    def same_as(self, other: "Targets") -> bool:
+        """Whether a metric bound to these would also be right for `other`."""
+        return (
+            self.group_id is other.group_id
+            and np.array_equal(self.y_true, other.y_true)
+            and np.array_equal(self.sample_weight, other.sample_weight)
+            and np.array_equal(self.query_sizes, other.query_sizes)
+        )
+
+
+class Evaluator:
+    """One or more metrics, each bound once to each evaluation set.
+
+    Parameters
+    ----------
+    metrics : Metric, or a list of them
+        Only their settings are used.
+    how_to_pass_ids : str
+        The cure to name when a grouped metric meets a set without ids.
+
+    Examples
+    --------
+    >>> from aucplug import AUC, GAUC
+    >>> evaluate = Evaluator([AUC(), GAUC()], "pass group_id")
+    >>> evaluate(Targets([1, 0, 1, 0], query_sizes=[2, 2]), [0.9, 0.7, 0.6, 0.4])
+    {'auc_exact': 0.75, 'auc_grouped': 1.0}
+    """
+
+    def __init__(self, metrics: Metric | Sequence[Metric], how_to_pass_ids: str) -> None:
+        listed = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+        if not listed or not all(isinstance(metric, Metric) for metric in listed):
+            raise InputError(
+                f"metric is {metrics!r}; pass an aucplug metric such as GAUC(), or a list of them"
+            )
+        self.metrics: dict[str, Metric] = {metric.name: metric.fresh() for metric in listed}
+        if len(self.metrics) < len(listed):
+            names = ", ".join(metric.name for metric in listed)
+            raise InputError(f"the metrics' names repeat ({names}); list each metric once")
+        self.needs_groups = any(metric.needs_groups for metric in listed)
+        self._how_to_pass_ids = how_to_pass_ids
+        self._bound: PerObject[tuple[Targets, dict[str, Callable[[Any], float]]]] = PerObject()
+
+    def __repr__(self) -> str:
+        return ", ".join(metric.specification for metric in self.metrics.values())
+
+    def __call__(self, targets: Targets, y_score: Any, source: Any = None) -> dict[str, float]:
+        """Each metric's value by name. Raises UndefinedMetricError rather than give NaN.
+
+        The binding lasts as long as `source`, the host's object for this set, and is renewed
+        when `targets` change.
+        """
+        bound = None if source is None else self._bound.get(source)
+        if bound is None or not bound[0].same_as(targets):
+            functions = {
+                name: metric.bind(targets.y_true, **self._keywords(metric, targets))
+                for name, metric in self.metrics.items()
+            }
+            bound = targets, functions
+            if source is not None:
+                self._bound[source] = bound
+        return {name: function(y_score) for name, function in bound[1].items()}
+
+    def states(self, targets: Targets, y_score: Any) -> dict[str, Metric]:
+        """Each metric filled with one worker's rows, to be merged with the other workers'."""
+        states = {name: metric.fresh() for name, metric in self.metrics.items()}
+        if len(y_score):
+            for metric in states.values():
+                metric.update(targets.y_true, y_score, **self._keywords(metric, targets))
+        return states
+
+    def _keywords(self, metric: Metric, targets: Targets) -> dict[str, Any]:
+        ids: Any = targets.group_id if metric.needs_groups else None
+        if metric.needs_groups and ids is None:
+            if targets.query_sizes is None:
+                raise InputError(
+                    f"{metric.specification} needs a group_id for every evaluation set; "
+                    + self._how_to_pass_ids
+                )
+            ids = np.repeat(np.arange(len(targets.query_sizes)), targets.query_sizes)
+        return {"group_id": ids, "sample_weight": targets.sample_weight}
+
+
+class Best(NamedTuple):
+    """The best round so far, counted from 1, its value and whatever the host keeps of it."""
+
+    round: int
+    value: float
+    record: Any = None
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    """Stop once `rounds` rounds have passed without a gain of more than `min_delta`.
+
+    No round before `min_rounds` stays the best, so a lucky first round cannot end a run.
+
+    Examples
+    --------
+    >>> rule, best = StoppingRule(rounds=2, min_rounds=2), None
+    >>> for round_, value in enumerate([0.9, 0.6, 0.7, 0.7, 0.65], start=1):
+    ...     best = rule.better(best, Best(round_, value))
+    >>> best.round, rule.is_over(best, 4), rule.is_over(best, 5)
+    (3, False, True)
+    """
+
+    rounds: int
+    min_rounds: int = 0
+    min_delta: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, kind, least in (
+            ("rounds", Integral, 1),
+            ("min_rounds", Integral, 0),
+            ("min_delta", Real, 0),
+        ):
+            value: Any = getattr(self, name)
+            if not (isinstance(value, kind) and least <= float(value) < np.inf):
+                number = "whole number" if kind is Integral else "number"
+                raise InputError(f"{name} is {value!r}; pass a {number} of {least} or more")
+
+    def better(self, best: Best | None, latest: Best) -> Best:
+        """Whichever of the two is now the best."""
+        if best is None or latest.round <= self.min_rounds:
+            return latest
+        return latest if latest.value > best.value + self.min_delta else best
+
+    def is_over(self, best: Best, round_: int) -> bool:
+        """Whether training should end after this round."""
+        return round_ - best.round >= self.rounds
+
+
+def deciding_set(names: Sequence[str], chosen: str | None) -> str:
+    """The name of the evaluation set to stop on: the one chosen, or else the last."""
+    if not names:
+        raise InputError("early stopping needs a validation set; pass one to the training call")
+    if chosen is not None and chosen not in names:
+        raise InputError(f"stop_on is {chosen!r}; choose one of the validation sets {list(names)}")
+    return names[-1] if chosen is None else chosen
+
+
+def checked_ids(group_id: Any, rows: int | None) -> GroupIds:
+    """A copy of one evaluation set's ids, which must number `rows` if that is known."""
+    ids = GroupIds.read(group_id, rows).copy()
+    if rows is not None and len(ids) != rows:
+        raise InputError(
+            f"group_id and the data have unequal lengths, {len(ids)} and {rows}; "
+            "pass one id per row"
+        )
+    return ids
