@@ -110,8 +110,8 @@ def group_aucs(scores: Array, edges: Array, weights: Array | None, totals: Array
         if weights is None:
             won, negative_count, positive_count = pairs.count_pairs(positive, scores[start:stop])
             return won / (2 * negative_count * positive_count)
-        rows, *class_totals = tally.weighted_rows(positive, scores[start:stop], weights[start:stop])
-        return tally.area(*rows[1:], *class_totals)
+        rows = slice(start, stop)
+        return tally.long_area(*tally.weighted_rows(positive, scores[rows], weights[rows]))
 
     # A group with more than one thread's share of the rows is itself split between threads.
     share = min(len(scores) // threads, 1 << 30)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aucplug.kernels.jit import Array, at, frozen, kernel
+from aucplug.kernels.ordering import sort_in_place, take
 from aucplug.kernels.pairs import split_classes
 from aucplug.kernels.threads import over_rows, run, spans, thread_count
 
@@ -111,28 +112,30 @@ def group_spans(edges: Array, threads: int) -> list[tuple[int, int]]:
     return list(zip(cuts, [*cuts[1:], count], strict=True))
 
 
+@kernel
+def _run_starts(keys: Array, start: int, stop: int) -> Array:
+    """The rows from `start` to `stop` whose key differs from the one before."""
+    found = np.empty(stop - start + 1, np.int64)
+    found[0], count = 0, int(start == 0)
+    for row in range(max(start, 1), stop):
+        found[at(count)] = row
+        count += keys[at(row)] != keys[at(row - 1)]
+    return found[:count]
+
+
 def _whole_runs(keys: Array) -> Groups | None:
     """The groups, with their middle edges unset, if each one's rows already stand together."""
-    before, after = keys[:-1], keys[1:]
-
-    def changes(part: slice) -> Array | None:
-        changed = before[part] != after[part]
-        if np.count_nonzero(changed) > 0.9 * len(changed):
-            return None  # shuffled, or groups so small that hashing them is as quick
-        return np.flatnonzero(changed) + (part.start + 1)
-
-    found = over_rows(changes, len(after))
-    if any(starts is None for starts in found):
-        return None
-    starts = np.concatenate([[0], *found, [len(keys)]])  # type: ignore[list-item]
-    heads = keys[starts[:-1]]
-    ordered = heads if (heads[1:] > heads[:-1]).all() else np.sort(heads)
-    if (ordered[1:] == ordered[:-1]).any():
-        return None
-    edges = np.empty(2 * len(heads) + 1, np.int64)
-    edges[::2] = starts
-    edges[1::2] = starts[1:]
-    return Groups(heads, edges)
+    found = over_rows(lambda part: _run_starts(keys, part.start, part.stop), len(keys))
+    if sum(map(len, found)) > 0.9 * len(keys):
+        return None  # shuffled, or groups so small that hashing them is as quick
+    starts = np.concatenate(found)
+    heads = take(keys, starts)
+    if not (heads[1:] > heads[:-1]).all():
+        ordered = heads.copy()
+        sort_in_place(ordered)
+        if (ordered[1:] == ordered[:-1]).any():
+            return None
+    return Groups(heads, np.append(starts, [len(keys)]).repeat(2)[1:])
 
 
 def _hash_groups(keys: Array, positive: Array, values: Array, out: Array) -> Groups:

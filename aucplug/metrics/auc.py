@@ -31,7 +31,7 @@ def exact_auc(batch: Batch, max_fpr: float | None = None) -> float:
         return half_wins / (2 * negatives * positives)
     rows, *totals = tally.weighted_rows(batch.positive, batch.scores, batch.weights)
     require_both_classes(totals[0], totals[1], batch.positive)
-    return tally.area(*rows[1:], *totals)
+    return tally.long_area(rows, *totals)
 
 
 def auc(
@@ -86,6 +86,7 @@ class AUC(RowMetric):
     """
 
     _base_name = "auc_exact"
+    _over_scores = "sum"
 
     def __init__(self, *, max_fpr: float | None = None, pos_label: Label | None = None) -> None:
         self.max_fpr = _check_max_fpr(max_fpr)

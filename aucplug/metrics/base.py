@@ -4,7 +4,7 @@ import re
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch, check_targets
@@ -195,6 +195,10 @@ class Metric(Stored):
 
 class RowMetric(Metric):
     """A metric that keeps every row. A subclass gives only `_score`."""
+
+    # Set where the value is a sum, or a maximum, over distinct scores of terms that depend only on
+    # the class weights below, at and above each. Clusters can then compute it range by range.
+    _over_scores: Literal["sum", "max"] | None = None
 
     @abstractmethod
     def _score(self, batch: Batch) -> float:

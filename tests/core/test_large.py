@@ -1,0 +1,182 @@
+"""Inputs large enough for the threaded, partitioned and sorting paths, and for memory limits."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import aucplug
+from aucplug import AUC, GAUC, BucketedAUC, PrecisionWarning
+from aucplug.kernels import threads
+
+ROWS = 320_000
+RNG = np.random.default_rng(0)
+LABELS = RNG.random(ROWS) < 0.3
+SIGNAL = RNG.standard_normal(ROWS) + LABELS
+WEIGHTS = RNG.integers(0, 4, ROWS)
+SCORES = {
+    "float64": SIGNAL,
+    "float32": SIGNAL.astype(np.float32),
+    "heavy ties": SIGNAL.round(),
+    "all tied": np.zeros(ROWS),
+    "sorted": np.sort(SIGNAL),
+    "reversed": np.sort(SIGNAL)[::-1],
+    "last bits, wide range": np.where(RNG.random(ROWS) < 0.9, 1 + SIGNAL * 1e-13, SIGNAL * 1e9),
+}
+SKEWED = np.minimum(RNG.zipf(1.3, ROWS), 10**6)
+IDS = {
+    "skewed": SKEWED,
+    "together": np.sort(SKEWED) * 0x1E3779B97F4A7C15,
+    "together but for one row": np.append(np.arange(ROWS - 1) // 50, 0),
+    "one giant group": np.zeros(ROWS, int),
+    "high bits only": RNG.integers(0, 2**14, ROWS) << 50,
+    "nearly all single rows": RNG.integers(0, 20 * ROWS, ROWS),
+}
+
+
+@pytest.fixture(autouse=True, params=[1, 5])
+def cores(request, monkeypatch):
+    """One thread, and an odd number of them, whatever the machine has."""
+    monkeypatch.setattr(threads.os, "sched_getaffinity", lambda _: range(request.param), False)
+    monkeypatch.setattr(threads, "ROWS_PER_THREAD", 20_000)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+def rank_sum_gauc(labels, scores, ids, repeats):
+    """Whole weights are repeated rows, for which mid-ranks give each group's AUC."""
+    frame = pd.DataFrame({"y": labels, "s": scores, "g": ids}).loc[np.arange(ROWS).repeat(repeats)]
+    frame["rank"] = frame.groupby("g")["s"].rank().to_numpy() * frame["y"].to_numpy()
+    groups = frame.groupby("g").agg(n=("y", "size"), p=("y", "sum"), ranks=("rank", "sum"))
+    n, p, ranks = groups.query("0 < p < n").T.to_numpy()
+    return np.average((ranks - p * (p + 1) / 2) / (p * (n - p)), weights=n)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize("scores", SCORES.values(), ids=SCORES)
+def test_auc_matches_scikit_learn(scores, weights):
+    expected = roc_auc_score(LABELS, scores, sample_weight=weights)
+    assert aucplug.auc(LABELS, scores, sample_weight=weights) == pytest.approx(expected, abs=1e-13)
+    low, high = BucketedAUC().update(LABELS, scores, sample_weight=weights).bounds()
+    assert low - 1e-15 <= expected <= high + 1e-15
+
+
+@pytest.mark.parametrize("max_fpr", [1e-7, 0.1, 0.999, 1])
+def test_max_fpr_matches_scikit_learn(max_fpr):
+    labels, scores, weights = LABELS[:5000], SIGNAL[:5000].round(1), WEIGHTS[:5000]
+    expected = roc_auc_score(labels, scores, sample_weight=weights, max_fpr=max_fpr)
+    value = aucplug.auc(labels, scores, sample_weight=weights, max_fpr=max_fpr)
+    assert value == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize("ids", IDS.values(), ids=IDS)
+def test_gauc_matches_rank_sums(ids, weights):
+    scores = SIGNAL.round(2).astype(np.float32)
+    expected = rank_sum_gauc(LABELS, scores, ids, 1 if weights is None else weights)
+    value = aucplug.gauc(LABELS, scores, ids, sample_weight=weights)
+    bound = GAUC().bind(LABELS, group_id=ids, sample_weight=weights)
+    assert [value, bound(scores), 1 - bound(-scores)] == pytest.approx([expected] * 3, abs=1e-13)
+
+
+def test_many_string_ids_in_many_batches():
+    ids = IDS["nearly all single rows"] % 150_000
+    names = pa.array([f"user-{number}" for number in ids.tolist()])
+    metric = GAUC()
+    for part in threads.spans(ROWS, 300):
+        metric.update(LABELS[part], SIGNAL[part], names[part])
+    expected = pytest.approx(rank_sum_gauc(LABELS, SIGNAL, ids, 1), abs=1e-13)
+    assert metric.compute() == expected
+    assert aucplug.gauc(LABELS, SIGNAL, names) == expected
+
+
+@pytest.mark.parametrize("weight", [0.1, 1e-300, 1e250])
+def test_equal_weights_of_any_size_change_nothing(weight):
+    scores, weights = SCORES["heavy ties"], np.full(ROWS, weight)
+    for metric, ids in (AUC(), None), (BucketedAUC(), None), (GAUC("uniform"), SKEWED):
+        expected = metric.bind(LABELS, group_id=ids)(scores)
+        value = metric.update(LABELS, scores, ids, sample_weight=weights).compute()
+        assert value == pytest.approx(expected, abs=1e-14)
+
+
+def sigmoid(logits):
+    return 1 / (1 + np.exp(-logits))
+
+
+SCALES = {
+    "near 0": lambda z: sigmoid(z - 11.5),
+    "near 1": lambda z: sigmoid(z + 12),
+    "near both": lambda z: sigmoid(5 * z),
+    "logits": lambda z: 8 * z,
+    "narrow": lambda z: 0.5 + 1e-6 * z,
+    "offset": lambda z: 1e9 + z,
+}
+
+
+@pytest.mark.parametrize("scale", SCALES.values(), ids=SCALES)
+def test_buckets_need_no_score_range(scale):
+    scores = scale(SIGNAL)
+    exact, whole = aucplug.auc(LABELS, scores), BucketedAUC().update(LABELS, scores)
+    low, high = whole.bounds()
+    assert abs(whole.compute() - exact) < 1e-6
+    assert exact - 1e-4 < low <= exact <= high < exact + 1e-4
+    merged = BucketedAUC()
+    for rows in np.array_split(scores.argsort()[::-1], 7):
+        merged.merge(BucketedAUC().update(LABELS[rows], scores[rows]))
+    assert (merged.compute(), merged.bounds()) == (whole.compute(), (low, high))
+
+
+def test_wide_bounds_are_never_silent():
+    scores = SCORES["last bits, wide range"]
+    metric = BucketedAUC(256).update(LABELS, scores)
+    with pytest.warns(PrecisionWarning, match="raise max_buckets"):
+        metric.compute()
+    assert metric.bounds()[0] <= aucplug.auc(LABELS, scores) <= metric.bounds()[1]
+
+
+def test_neighbouring_floats_stay_apart_while_they_fit():
+    assert BucketedAUC().update([0, 1], [0.5, np.nextafter(0.5, 1)]).bounds() == (1, 1)
+
+
+def test_counts_are_right_past_a_hundred_billion_rows():
+    labels, scores = LABELS[:1000], SIGNAL[:1000]
+    metric = BucketedAUC().update(labels, scores)
+    for _ in range(27):
+        metric.merge(metric)
+    assert "134,217,728,000 rows" in repr(metric)
+    assert metric.compute() == pytest.approx(roc_auc_score(labels, scores), abs=1e-15)
+
+
+def memory_of(metric, ids, repeats):
+    """Bytes held after all updates, the peak until then, and the peak of compute."""
+    scores = SCORES["float32"]
+    metric.fresh().update(LABELS, scores, ids).compute()  # loads the kernels
+    tracemalloc.start()
+    for part in threads.spans(ROWS, 80) * repeats:
+        metric.update(LABELS[part], scores[part], None if ids is None else ids[part])
+    held, update_peak = tracemalloc.get_traced_memory()
+    tracemalloc.reset_peak()
+    metric.compute()
+    compute_peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return held, update_peak, compute_peak
+
+
+@pytest.mark.parametrize(
+    ("kind", "ids", "bytes_per_row"),
+    [
+        (AUC, None, 5),
+        (GAUC, IDS["high bits only"], 13),
+        (GAUC, pa.array([f"user-{number:030}" for number in SKEWED.tolist()]), 13),
+    ],
+)
+def test_memory_per_row(kind, ids, bytes_per_row):
+    held, _, peak = memory_of(kind(), ids, repeats=6)
+    assert held <= bytes_per_row * 6 * ROWS
+    assert peak <= 3 * bytes_per_row * 6 * ROWS
+
+
+def test_bucketed_memory_is_fixed():
+    assert max(memory_of(BucketedAUC(), None, repeats=6)) < 16e6

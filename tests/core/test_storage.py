@@ -1,0 +1,107 @@
+"""Saved states: old files open, damaged ones are refused, and a failed save loses nothing."""
+
+import io
+import json
+import os
+import tracemalloc
+import zipfile
+
+import numpy as np
+import pytest
+
+import aucplug
+from aucplug import AUC, GAUC, BucketedAUC, StateFileError, storage
+
+LABELS, SCORES, USERS = [1, 0, 0, 1, 1, 0], [0.9, 0.2, 0.6, 0.6, 0.1, 0.3], list("aaabbb")
+METRICS = [
+    AUC().update(LABELS, SCORES, sample_weight=[1, 2, 3, 4, 5, 6]),
+    BucketedAUC().update(LABELS, SCORES),
+    GAUC("pairs").update(LABELS, SCORES, USERS),
+]
+
+
+def damaged(data, rng):
+    yield from (data[:length] for length in range(0, len(data), 7))
+    for position in range(len(data)):
+        yield (
+            data[:position] + bytes([data[position] ^ 1 << rng.integers(8)]) + data[position + 1 :]
+        )
+    for position in rng.integers(len(data), size=200):
+        yield data[:position] + rng.bytes(rng.integers(9)) + data[position + rng.integers(9) :]
+
+
+@pytest.mark.parametrize("metric", METRICS, ids=repr)
+def test_damage_is_refused_or_harmless(metric):
+    data, refused = metric.to_bytes(), 0
+    aucplug.from_bytes(data).compute()
+    tracemalloc.start()
+    for variant in damaged(data, np.random.default_rng(0)):
+        try:
+            loaded = aucplug.from_bytes(variant)
+        except StateFileError:
+            refused += 1
+        else:  # the archive has fields that carry nothing, such as dates
+            assert loaded.to_bytes() == data
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert refused > len(data) / 2
+    assert peak < 20e6
+
+
+def edited(metric, edit):
+    """A well-formed archive whose header or arrays `edit` has changed."""
+    arrays = dict(np.load(io.BytesIO(metric.to_bytes()), allow_pickle=False))
+    header = json.loads(arrays["aucplug"].tobytes())
+    edit(header, arrays)
+    arrays["aucplug"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+def test_newer_version_asks_for_an_upgrade():
+    with pytest.raises(StateFileError, match=r"version 2, newer.*upgrade aucplug"):
+        aucplug.from_bytes(edited(METRICS[0], lambda header, _: header.update(version=2)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda a: a[:-1], lambda a: a.astype(object), lambda a: np.stack([a, a]), lambda a: a[:0]],
+)
+@pytest.mark.parametrize("metric", METRICS, ids=repr)
+def test_inconsistent_arrays_are_refused(metric, change):
+    for name in set(np.load(io.BytesIO(metric.to_bytes()))) - {"aucplug"}:
+        data = edited(metric, lambda _, arrays, n=name: arrays.update({n: change(arrays[n])}))
+        with pytest.raises(StateFileError, match="damaged"):
+            aucplug.from_bytes(data)
+
+
+def test_a_claimed_size_is_not_allocated():
+    source, buffer = zipfile.ZipFile(io.BytesIO(METRICS[0].to_bytes())), io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in source.namelist():
+            huge = b"(9999999999999,), }"
+            archive.writestr(name, source.read(name).replace(b"(6,), }".ljust(len(huge)), huge))
+    with pytest.raises(StateFileError, match="damaged"):
+        aucplug.from_bytes(buffer.getvalue())
+
+
+def test_interrupted_save_keeps_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "state"
+    METRICS[0].save(path)
+
+    def interrupted(stored, file):
+        file.write(b"half a file")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(storage, "_write", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        METRICS[1].save(path)
+    assert os.listdir(tmp_path) == ["state"]
+    assert aucplug.load(path).compute() == METRICS[0].compute()
+
+
+def test_saving_again_keeps_a_file_private(tmp_path):
+    path = tmp_path / "state"
+    path.touch(0o600)
+    METRICS[2].save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
