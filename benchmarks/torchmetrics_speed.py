@@ -1,0 +1,62 @@
+"""One TorchMetrics epoch (reset, every update, compute) beside the host's own metrics."""
+
+import torch
+from harness import clicks, heading, race, users
+from torchmetrics.classification import BinaryAUROC
+from torchmetrics.retrieval import RetrievalAUROC
+
+import aucplug_torchmetrics as at
+
+
+def epoch(metric, batch_size, *columns):
+    batches = list(zip(*(column.split(batch_size) for column in columns), strict=True))
+    metric.to(columns[0].device)
+
+    def run():
+        metric.reset()
+        for batch in batches:
+            metric.update(*batch)
+        return metric.compute().item()
+
+    return run
+
+
+def compare(work, ours, name, peer, batch_size, columns, target, tolerance=1e-5):
+    """The peers sum in float32, hence the tolerance."""
+    peers = {name: epoch(peer, batch_size, *columns)}
+    race(f"TorchMetrics epoch, {work}", epoch(ours, batch_size, *columns), peers, target, tolerance)
+
+
+def tensors(rows, device="cpu"):
+    labels, scores = clicks(rows)
+    return torch.from_numpy(scores).to(device), torch.from_numpy(labels).to(device)
+
+
+def main():
+    heading()
+    million = tensors(1_000_000)
+    for size, target in ((4096, 8), (256, 3)):
+        work = f"1M rows, batches of {size:,}"
+        compare(work, at.AUC(), "`BinaryAUROC`", BinaryAUROC(), size, million, target)
+
+    name, peer = "`BinaryAUROC(thresholds=200)`", BinaryAUROC(thresholds=200)
+    work = "bucketed, 1M rows, batches of 4,096"
+    compare(work, at.BucketedAUC(), name, peer, 4096, million, 25, tolerance=2e-3)
+
+    # RetrievalAUROC gives every group one vote, skips those with no positive and scores those
+    # with no negative 0. It is a GAUC only where there are none of the last kind.
+    scores, labels = tensors(100_000)
+    user = torch.from_numpy(users(100_000)).unique(return_inverse=True)[1]
+    labels *= torch.isin(user, user[labels == 0])
+    name, peer = "`RetrievalAUROC`", RetrievalAUROC(empty_target_action="skip")
+    work = "GAUC, 100k rows, batches of 4,096"
+    compare(work, at.GAUC("uniform"), name, peer, 4096, (scores, labels, user), 100)
+
+    if torch.cuda.is_available():
+        work = f"10M rows on {torch.cuda.get_device_name()}, batches of 4,096"
+        columns = tensors(10_000_000, "cuda")
+        compare(work, at.AUC(), "`BinaryAUROC`", BinaryAUROC(), 4096, columns, 2)
+
+
+if __name__ == "__main__":
+    main()
