@@ -1,1 +1,9 @@
-"""The plan that cluster plugins share."""
+"""The plan that every cluster engine shares: the engine moves the data, and this does the sums.
+
+A plugin wraps its engine's data in a `Cluster`, and calls `evaluate` or `aggregate`.
+"""
+
+from aucplug.distributed.cluster import Chunk, Cluster, Names, arguments_of
+from aucplug.distributed.plan import aggregate, evaluate, settings_of
+
+__all__ = ["Chunk", "Cluster", "Names", "aggregate", "arguments_of", "evaluate", "settings_of"]

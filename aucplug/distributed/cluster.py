@@ -1,0 +1,79 @@
+"""What the plan needs from an engine: a tree of merges, a shuffle and a sample."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from aucplug.errors import InputError
+
+Result = TypeVar("Result")
+
+# One column, or several: the parts of a composite id, or the columns of a PerColumn metric.
+Names: TypeAlias = str | int | Sequence[str | int]
+
+
+def arguments_of(label: Any, score: Any, group_id: Any, sample_weight: Any) -> dict[str, list[Any]]:
+    """The names of the columns behind each argument of `Metric.update`."""
+    given = {"y_true": label, "y_score": score}
+    given |= {} if group_id is None else {"group_id": group_id}
+    given |= {} if sample_weight is None else {"sample_weight": sample_weight}
+    arguments = {}
+    for argument, names in given.items():
+        arguments[argument] = list(names) if isinstance(names, list | tuple) else [names]
+        if not arguments[argument] or not all(isinstance(n, str | int) for n in arguments[argument]):
+            raise InputError(
+                f"{argument} is given as {type(names).__name__}; pass the name of a column, "
+                "or a list of names"
+            )
+    return arguments
+
+
+class Chunk(NamedTuple):
+    """Unchecked rows that stand together in one partition.
+
+    Attributes
+    ----------
+    columns : dict
+        The keyword arguments of `Metric.update`.
+    partition, first_row : int
+        Where the rows are, for error messages.
+    """
+
+    columns: dict[str, Any]
+    partition: int
+    first_row: int = 0
+
+
+class Cluster(Protocol):
+    """Partitioned rows on an engine, which raises a task's InputError again on the driver.
+
+    The functions that it is given pickle and have no side effects, so tasks may be retried.
+    """
+
+    @property
+    def arguments(self) -> dict[str, list[Any]]:
+        """What `arguments_of` gave."""
+
+    @property
+    def parts(self) -> int:
+        """Into how many parts the engine would shuffle these rows."""
+
+    def sample(self, one_in: int) -> "Cluster":
+        """About one in so many of the rows."""
+
+    def fold(
+        self,
+        start: Callable[[Iterable[Chunk]], Result],
+        merge: Callable[[Iterable[Result]], Result],
+    ) -> Result:
+        """Call `start` on each partition's chunks, and `merge` the results in a tree."""
+
+    def shuffle(
+        self,
+        split: Callable[[Chunk], list[tuple[int, bytes]]],
+        finish: Callable[[int, Iterable[bytes]], Result],
+        keys: int,
+    ) -> dict[int, Result]:
+        """`split` each chunk into keyed blocks, and `finish` each key's blocks in one place.
+
+        `keys` is about how many keys there will be.
+        """
