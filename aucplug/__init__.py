@@ -13,6 +13,7 @@ from aucplug.metrics import *  # noqa: F403
 from aucplug.metrics.auc import AUC, auc
 from aucplug.metrics.base import Metric
 from aucplug.metrics.bucketed import BucketedAUC
+from aucplug.metrics.bucketed_gauc import BucketedGAUC
 from aucplug.metrics.gauc import GAUC, gauc
 from aucplug.metrics.score_table import ScoreTable
 from aucplug.reporting import *  # noqa: F403
@@ -27,6 +28,7 @@ __all__ = [
     "AUC",
     "GAUC",
     "BucketedAUC",
+    "BucketedGAUC",
     "GroupIds",
     "InputError",
     "Metric",

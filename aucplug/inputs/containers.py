@@ -94,10 +94,12 @@ def _from_foreign(values: Any, name: str) -> Array:
         if not hasattr(values, "__len__"):
             raise InputError(f"{name} is a {type(values).__name__}; pass a column of values")
         refuse_nulls(values, name)
-        if library == "polars" and str(values.dtype) in ("Int128", "UInt128"):
-            return np.array(values.to_list(), dtype=object)
+        if library == "polars":
+            wide = type(values.dtype).__name__.endswith("Int128")  # NumPy has no such type
+            return np.array(values.to_list(), object) if wide else np.asarray(values.to_numpy())
         if library == "pandas":
-            # `values` is the quickest way in, and gives zoned times in UTC.
+            if hasattr(values.dtype, "tz"):
+                return np.asarray(values, values.dtype.base)  # in UTC
             return np.asarray(getattr(values, "values", values))
         return np.asarray(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):

@@ -19,6 +19,7 @@ from aucplug.inputs.containers import (
 )
 from aucplug.inputs.words import Words
 from aucplug.kernels.jit import Array
+from aucplug.kernels.ordering import take
 
 _NAME = "group_id"
 _ARROW_OFFSETS = {"string": "i4", "binary": "i4", "large_string": "i8", "large_binary": "i8"}
@@ -80,12 +81,13 @@ def _as_time(value: Any) -> Any:
     return np.datetime64(value)
 
 
-def _from_objects(values: list[Any]) -> IdColumn:
+def _from_objects(values: Any) -> IdColumn:
     if isinstance(values[0], str | bytes):
         try:
             return IdColumn(*words.encode_objects(values, isinstance(values[0], str)))
         except TypeError:
             pass  # something else is among them, and is named below
+    values = list(values)
     kinds = set(map(type, values))
     if kinds == {int}:
         return _from_integers(values)
@@ -128,7 +130,7 @@ def _from_array(values: Array) -> IdColumn:
     if kind in "US" and values.itemsize:
         codes, distinct = words.encode_records(values)
         return _from_objects(distinct.tolist()).take(codes)
-    return _from_objects(values.tolist())
+    return _from_objects(values if kind == "O" else values.tolist())
 
 
 def _from_arrow(values: Any) -> IdColumn:
@@ -153,7 +155,12 @@ def _from_polars(values: Any) -> IdColumn:
         offsets = words.offsets_of(values.str.len_bytes().to_numpy())
         return IdColumn(*words.encode(data, offsets, True))
     if kind in ("Categorical", "Enum"):
-        return _from_polars(values.cast(str))
+        # The categories may be shared with every other column, so read only those in use.
+        used = values.unique()
+        codes, known = used.to_physical().to_numpy(), _from_polars(used.cast(str))
+        renumbered = np.empty(int(codes.max()) + 1, np.int32)
+        renumbered[codes] = known.values
+        return IdColumn(take(renumbered, values.to_physical().to_numpy()), known.words)
     return _from_array(as_column(values, _NAME))
 
 
@@ -175,7 +182,7 @@ def read_column(values: Any) -> IdColumn:
     if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0:
         # NumPy would round, or merge, some ids on the way to one dtype.
         return _from_objects(
-            [v.item() for v in values] if library_of(values[0]) == "torch" else [*values]
+            [v.item() for v in values] if library_of(values[0]) == "torch" else values
         )
     readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     reader = readers.get(library_of(values) or "")

@@ -10,7 +10,7 @@ import numpy as np
 from aucplug.kernels.interning import PADDING, intern
 from aucplug.kernels.jit import Array
 from aucplug.kernels.ordering import take
-from aucplug.kernels.threads import over_rows
+from aucplug.kernels.threads import over_rows, spans
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,15 @@ def offsets_of(lengths: Array) -> Array:
     return offsets
 
 
-def encode_objects(strings: list[Any], is_text: bool) -> tuple[Array, Words]:
+def encode_objects(strings: Any, is_text: bool) -> tuple[Array, Words]:
     """Number Python strings, or bytes. Raises TypeError if anything else is among them."""
-    data = "".join(strings).encode("utf-8", "surrogatepass") if is_text else b"".join(strings)
-    offsets = offsets_of(np.fromiter(map(len, strings), np.int64, len(strings)))
+    pieces, lengths = [], np.empty(len(strings), np.int64)
+    # A few thousand objects at a time stay in the cache for all the passes over them.
+    for part in spans(len(strings), len(strings) // 4096 + 1):
+        some = strings[part].tolist() if isinstance(strings, np.ndarray) else strings[part]
+        pieces.append("".join(some).encode("utf-8", "surrogatepass") if is_text else b"".join(some))
+        lengths[part] = np.fromiter(map(len, some), np.int64, len(some))
+    data, offsets = b"".join(pieces), offsets_of(lengths)
     if offsets[-1] != len(data):
         # The lengths counted characters; each starts at a byte that is not 10xxxxxx.
         starts = np.flatnonzero(np.frombuffer(data, np.uint8) & 0xC0 != 0x80)

@@ -53,13 +53,38 @@ def half_wins(negatives: Array, positives: Array) -> int:
     return 2 * len(positives) * len(negatives) - _half_wins_of_few(negatives, positives)
 
 
+@kernel
+def _settle(values: Array) -> bool:
+    """Whether `values` is sorted, after turning it round if it was in descending order."""
+    rises = falls = False
+    for start in range(0, len(values) - 1, 64):
+        for index in range(start, min(start + 64, len(values) - 1)):
+            rises |= values[at(index)] < values[at(index + 1)]
+            falls |= values[at(index)] > values[at(index + 1)]
+        if rises and falls:
+            return False
+    last = len(values) - 1
+    for index in range(len(values) // 2 if falls else 0):
+        values[index], values[at(last - index)] = values[at(last - index)], values[index]
+    return True
+
+
+@kernel
+def _split_and_settle(positive: Array, scores: Array, out: Array) -> tuple[int, bool, bool]:
+    boundary = split_classes(positive, scores, out, 0, len(scores))
+    return boundary, _settle(out[:boundary]), _settle(out[boundary:])
+
+
 def sorted_classes(positive: Array, scores: Array) -> tuple[Array, Array]:
     """The negatives' scores and the positives' scores, each sorted, in new memory."""
     both = np.empty(len(scores), scores.dtype)
-    boundary = split_classes(positive, scores, both, 0, len(scores))
+    boundary, negatives_sorted, positives_sorted = _split_and_settle(positive, scores, both)
     negatives, positives = both[:boundary], both[boundary:]
-    negatives.sort()
-    positives.sort()
+    # Ranked output is common, and NumPy's sort takes no notice of it.
+    if not negatives_sorted:
+        negatives.sort()
+    if not positives_sorted:
+        positives.sort()
     return negatives, positives
 
 

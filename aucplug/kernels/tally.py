@@ -98,22 +98,46 @@ def merge(first: Tally, second: Tally, level: int, out: Tally) -> int:
 
 
 @kernel
+def _with_weight(entries: Tally) -> Array:
+    low, _, negatives, positives = entries
+    return low if len(negatives) != len(low) else low[negatives + positives > 0]
+
+
+@kernel
+def _finest_level(low_a: Array, low_b: Array, limit: int) -> int:
+    """The finest level, short of EXACT, at which two sorted runs fill at most `limit` buckets."""
+    # Neighbouring keys stay in separate buckets up to the level of their highest differing bit.
+    parted_up_to = np.zeros(COARSEST + 2, np.int64)
+    a = b = previous = 0
+    for index in range(len(low_a) + len(low_b)):
+        if b == len(low_b) or (a < len(low_a) and low_a[at(a)] <= low_b[at(b)]):
+            key, a = bucket_key(low_a[at(a)], 0), a + 1
+        else:
+            key, b = bucket_key(low_b[at(b)], 0), b + 1
+        if index and key != previous:
+            differing = at(key ^ previous)
+            # That bit is the float's exponent, once the bit below cannot round it up.
+            parted_up_to[(ordinal(float(differing & ~(differing >> at(1)))) >> 52) - 1023] += 1
+        previous = key
+    level, buckets = COARSEST + 1, 1
+    while level > 0 and buckets + parted_up_to[level - 1] <= limit:
+        level -= 1
+        buckets += parted_up_to[level]
+    return min(level, COARSEST)
+
+
+@kernel
 def merge_to_fit(first: Tally, second: Tally, level: int, out: Tally) -> tuple[int, int]:
     """Merge at the finest level, from `level` up, that fits `out`. Returns the count and level.
 
     That level depends on the set of scores alone, which makes merging associative.
     """
-    too_fine, fits, attempt = level - 1, COARSEST, level
-    while True:
-        count = merge(first, second, attempt, out)
-        if count < 0:
-            too_fine = attempt
-        else:
-            fits = attempt
-        if attempt == fits == too_fine + 1:
-            return count, fits
-        # A settled state needs one more level at most; a new one needs a search.
-        attempt = level + 1 if attempt == level != EXACT else (too_fine + fits + 1) // 2
+    count = merge(first, second, level, out)
+    if count < 0:
+        low_a, low_b = _with_weight(first), _with_weight(second)
+        level = _finest_level(low_a, low_b, len(out[0]))
+        count = merge(first, second, level, out)
+    return count, level
 
 
 @kernel
