@@ -8,30 +8,56 @@ have one placement value, and a last cell holds the rows above every cut.
 import numpy as np
 
 from aucplug.kernels.jit import Array, at, frozen, kernel
-from aucplug.kernels.ordering import sort_in_place
+from aucplug.kernels.ordering import ordinal, sort_in_place
 from aucplug.kernels.tally import add, unit_scale
 from aucplug.kernels.threads import over_rows
 
 # Searches made in step with each other, so that their loads overlap.
 _BLOCK = 256
+# The index that shortens the searches stays inside the processor's cache.
+_MOST_RANGES = 1 << 17
 
 
 @kernel
 def _distinct(ranked: Array) -> int:
-    count = 1
-    for index in range(1, len(ranked)):
-        ranked[at(count)] = ranked[index]
-        count += ranked[index] != ranked[at(count - 1)]
+    count, last = 1, ranked[0]
+    for score in ranked:
+        ranked[at(count - (score == last))] = score
+        count, last = count + (score != last), score
     return count
 
 
 @kernel
-def _find_cells(cuts: Array, rare: Array, scores: Array, cells: Array) -> None:
+def _range_of(score: float, cuts: Array, shift: int) -> int:
+    """Which of some equal ranges of bit patterns, from the first cut to the last, has `score`."""
+    inside = min(max(score, cuts[0]), cuts[at(len(cuts) - 1)])
+    return (at(ordinal(inside)) - at(ordinal(cuts[0]))) >> at(shift)  # type: ignore[no-any-return]
+
+
+@kernel
+def _index_cuts(cuts: Array) -> tuple[Array, int, int]:
+    """Where each range's search starts, how many cuts it must cover, and the ranges' shift."""
+    shift = 0
+    while _range_of(cuts[-1], cuts, shift) > min(len(cuts), _MOST_RANGES):
+        shift += 1
+    starts = np.zeros(_range_of(cuts[-1], cuts, shift) + at(1), np.uint32)
+    for cut in cuts:
+        starts[_range_of(cut, cuts, shift)] += 1
+    size, before = min(starts.max() + 1, len(cuts)), 0
+    for index in range(len(starts)):
+        before, starts[index] = before + starts[index], min(max(before - 1, 0), len(cuts) - size)
+    return starts, size, shift
+
+
+@kernel
+def _find_cells(
+    cuts: Array, guide: tuple[Array, int, int], rare: Array, scores: Array, cells: Array
+) -> None:
     found = np.empty(_BLOCK, np.uint32)
     for start in range(0, len(scores), _BLOCK):
-        block = scores[start : start + _BLOCK]
-        found[:] = 0
-        size = len(cuts)
+        block, (starts, size, shift) = scores[start : start + _BLOCK], guide
+        for index in range(len(block)):
+            found[index] = starts[_range_of(block[index], cuts, shift)]
         while size > 1:
             half = np.uint32(size // 2)
             for index in range(len(block)):
@@ -99,6 +125,24 @@ def class_squares(positive: Array, values: Array) -> tuple[float, float]:
     return negatives, positives
 
 
+@kernel
+def group_squares(values: Array, edges: Array) -> tuple[float, float, float, int, int]:
+    """From each group's sum of `values` in each class: the squares' sums and the products' sum.
+
+    Also counts the groups that have a negative, and those that have a positive.
+    """
+    negatives = positives = products = 0.0
+    with_negative = with_positive = 0
+    for side in range(1, len(edges), 2):
+        start, middle, stop = edges[side - 1], edges[side], edges[side + 1]
+        negative, positive = values[start:middle].sum(), values[middle:stop].sum()
+        negatives, positives = negatives + negative**2, positives + positive**2
+        products += negative * positive
+        with_negative += middle > start
+        with_positive += stop > middle
+    return negatives, positives, products, with_negative, with_positive
+
+
 def influences(positive: Array, scores: Array, weights: Array | None) -> tuple[float, Array]:
     """The AUC, and each row's pull on it: (placement - AUC) times its share of its class.
 
@@ -111,9 +155,9 @@ def influences(positive: Array, scores: Array, weights: Array | None) -> tuple[f
     cuts = np.concatenate(over_rows(lambda part: scores[part].compress(rare[part]), rows))
     sort_in_place(cuts)
     cuts = cuts[: _distinct(cuts)]
-    table = np.zeros(3 * len(cuts) + 3)
+    guide, table = _index_cuts(cuts), np.zeros(3 * len(cuts) + 3)
     cells, out = np.empty(rows, np.uint32 if len(table) < 1 << 32 else np.uint64), np.empty(rows)
-    over_rows(lambda part: _find_cells(cuts, rare[part], scores[part], cells[part]), rows)
+    over_rows(lambda part: _find_cells(cuts, guide, rare[part], scores[part], cells[part]), rows)
     _weigh_cells(cells, weights, table)
     auc = _place_cells(table, rare_is_positive)
     over_rows(

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from aucplug.inputs.batch import Batch
 from aucplug.kernels import grouping, placements
-from aucplug.kernels.group_pairs import class_weights, group_aucs
-from aucplug.kernels.jit import Array, frozen
-from aucplug.kernels.threads import over_rows
+from aucplug.kernels.group_pairs import group_aucs
+from aucplug.kernels.jit import frozen
+from aucplug.kernels.threads import over_rows, run, thread_count
 from aucplug.metrics.grouped import GroupTotals, Layout
 from aucplug.metrics.score_table import require_both_classes
 
@@ -18,21 +19,17 @@ from aucplug.metrics.score_table import require_both_classes
 class Estimate(NamedTuple):
     """One value a score; the standard error is of the only one, or of the second minus the first.
 
-    `count` is how many independent units, named by `unit`, the scarcest part rests on.
+    `sample` is how many independent units, named by `unit`, the scarcest part rests on.
     """
 
     values: list[float]
     stderr: float
-    count: int
+    sample: int
     unit: str
 
 
 def _correction(count: int) -> float:
     return count / (count - 1) if count > 1 else math.nan
-
-
-def _squares(values: Array) -> float:
-    return float(np.square(values).sum())
 
 
 def auc_estimate(batches: Sequence[Batch]) -> Estimate:
@@ -53,14 +50,15 @@ def auc_estimate(batches: Sequence[Batch]) -> Estimate:
     pull = pulls[0] if len(pulls) == 1 else np.subtract(pulls[1], pulls[0], out=pulls[1])
     if rows.ids is None:
         parts = over_rows(lambda p: placements.class_squares(positive[p], pull[p]), len(pull))
-        squares, shared = [sum(side) for side in zip(*parts, strict=True)], 0.0
+        squares, shared = np.sum(parts, axis=0), 0.0
         units = "negative row", "positive row"
     else:
-        groups, pull = grouping.arrange(rows.ids.keys()[0], positive, pull)
-        sums, sizes = class_weights(pull, groups.edges), np.diff(groups.edges)
-        counts = [int(np.count_nonzero(sizes[side::2])) for side in (0, 1)]
-        squares = [_squares(sums[side::2]) for side in (0, 1)]
-        shared = 2 * _correction(len(groups.keys)) * float((sums[::2] * sums[1::2]).sum())
+        (keys, edges), pull = grouping.arrange(rows.ids.keys()[0], positive, pull)
+        threads = thread_count(len(pull))
+        shares = [edges[2 * a : 2 * b + 1] for a, b in grouping.group_spans(edges, threads)]
+        sums = np.sum(run(partial(placements.group_squares, pull), shares, threads), axis=0)
+        squares, shared = sums[:2], 2 * _correction(len(keys)) * sums[2]
+        counts = sums[3:].astype(int).tolist()
         units = "group with a negative", "group with a positive"
     variance = shared + sum(_correction(n) * part for n, part in zip(counts, squares, strict=True))
     scarce = int(counts[1] <= counts[0])
@@ -88,5 +86,5 @@ def gauc_estimate(batches: Sequence[Batch], weighting: str) -> Estimate:
         deviations -= groups[0].values - values[0]
     pull = np.nan_to_num(deviations, copy=False) * (groups[0].weights(weighting) / totals[0].weight)
     used = totals[0].used
-    stderr = math.sqrt(_correction(used) * _squares(pull))
+    stderr = math.sqrt(_correction(used) * np.square(pull).sum())
     return Estimate(values, stderr, used, "group with both classes")

@@ -34,7 +34,7 @@ def p_text(p_value: float) -> str:
 
 def _spread(estimate: Estimate, level: float) -> tuple[float, float, str]:
     """The standard error, the interval's half-width, and what the reader must know of them."""
-    count, unit = estimate.count, estimate.unit
+    count, unit = estimate.sample, estimate.unit
     if not count:
         return math.nan, math.nan, unit
     if count == 1:
@@ -131,7 +131,7 @@ class Comparison:
             difference, margin, p_value = 0.0, 0.0, 1.0
             note = "zero variance: the two scores do equally well throughout"
         low, high = _ends(difference, margin, -1.0)
-        if math.isnan(margin) or estimate.count < _FEWEST_TO_JUDGE:
+        if math.isnan(margin) or estimate.sample < _FEWEST_TO_JUDGE:
             verdict = NO_VERDICT
         else:
             verdict = BETTER if low > 0 else WORSE if high < 0 else UNCLEAR

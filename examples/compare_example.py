@@ -1,0 +1,19 @@
+"""Is the model with more features really better, and does the gain hold in every semester?"""
+
+from insteval import load
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+import aucplug
+
+train, valid = load()
+baseline = valid.features["lecturer_record"]
+model = HistGradientBoostingClassifier(random_state=0).fit(train.features, train.liked)
+candidate = model.predict_proba(valid.features)[:, 1]
+
+# A student's ratings are alike, so students, not rows, are the independent observations.
+print(aucplug.auc_interval(valid.liked, candidate, group_id=valid.student))
+print(aucplug.compare_auc(valid.liked, baseline, candidate, group_id=valid.student))
+print(aucplug.compare_gauc(valid.liked, baseline, candidate, valid.student))
+
+semester = valid.features["semester"]
+print(aucplug.compare_by_slice(valid.liked, baseline, candidate, semester, group_id=valid.student))

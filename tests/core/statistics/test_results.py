@@ -1,0 +1,118 @@
+"""What users read: printed lines, slices, and plain words where there is no interval."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import aucplug
+from aucplug import InputError, UndefinedMetricWarning
+
+Y, OLD, NEW = [1, 1, 0, 0] * 50, [4, 2, 3, 1] * 50, [4, 3, 3, 1] * 50
+
+
+def test_results_print_one_line():
+    # Each class's placements are 0.75 ± 0.25, so the variance is 2 * 0.25² / 99.
+    assert str(aucplug.auc_interval(Y, OLD)) == "AUC 0.7500 (95% interval 0.6804 to 0.8196)"
+    assert str(aucplug.compare_auc(Y, OLD, NEW)) == (
+        "AUC 0.7500 -> 0.8750: better, +0.1250 (95% interval +0.0902 to +0.1598, p < 0.0001), "
+        "relative improvement +50.0%"
+    )
+    assert aucplug.compare_auc(Y, NEW, OLD).verdict == "worse"
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: aucplug.auc_interval([], []), "no rows"),
+        (lambda: aucplug.gauc_interval([], [], []), "no rows"),
+        (lambda: aucplug.auc_interval([1, 1], [1, 2]), "one class"),
+        (lambda: aucplug.auc_interval([1, 0], [1, 2], sample_weight=[0, 1]), "zero total weight"),
+        (lambda: aucplug.auc_interval([1, 0, 0], [2, 1, 3]), "only one positive row"),
+        (lambda: aucplug.auc_interval(Y, OLD, group_id=[7] * 200), "only one group"),
+        (lambda: aucplug.compare_gauc(Y, OLD, NEW, [7] * 200), "only one group"),
+        (lambda: aucplug.gauc_interval(Y, OLD, Y), "no group has both classes"),
+        (lambda: aucplug.auc_interval(Y, Y), "zero variance"),
+        (lambda: aucplug.auc_interval(Y, [3] * 200), "zero variance"),
+        (lambda: aucplug.compare_auc(Y, [3] * 200, Y), "zero variance"),
+        (lambda: aucplug.gauc_interval(Y, OLD, np.arange(200) // 4), "zero variance"),
+    ],
+)
+def test_a_missing_interval_is_explained(call, words):
+    with pytest.warns(UndefinedMetricWarning, match=words):
+        result = call()
+    assert math.isnan(result.low) and math.isnan(result.high)
+    assert words in str(result)
+    assert getattr(result, "verdict", "too little data") == "too little data"
+
+
+def test_equal_rankings_do_not_differ():
+    result = aucplug.compare_auc(Y, OLD, np.exp(OLD))
+    assert (result.difference, result.low, result.high, result.p_value) == (0, 0, 0, 1)
+    assert result.verdict == "not distinguishable"
+
+
+def test_a_few_groups_give_no_verdict():
+    result = aucplug.compare_auc(Y, OLD, NEW, group_id=np.arange(200) % 7)
+    assert result.low > 0 and result.verdict == "too little data"
+    assert "only 7 groups" in str(result)
+
+
+def test_an_interval_stays_inside_the_possible():
+    assert aucplug.auc_interval([0, 0, 0, 1, 0, 1, 1, 1], range(8)).high == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: aucplug.auc_interval(Y, OLD, level=95), "level is 95"),
+        (lambda: aucplug.compare_auc(Y, OLD, NEW[1:]), "candidate"),
+        (lambda: aucplug.compare_auc(Y, [np.nan] * 200, NEW), "baseline is NaN"),
+        (lambda: aucplug.gauc_interval(Y, OLD, None), "needs group_id"),
+        (lambda: aucplug.gauc_interval(Y, OLD, Y, weighting="rows"), "weighting"),
+        (lambda: aucplug.compare_by_slice(Y, OLD, NEW, Y, metric="ks"), "metric is 'ks'"),
+        (lambda: aucplug.compare_by_slice(Y, OLD, NEW, Y, metric="gauc"), "needs group_id"),
+        (lambda: aucplug.compare_by_slice(Y, OLD, NEW, [None] * 200), "slice_id is NaN"),
+        (lambda: aucplug.compare_by_slice(Y, OLD, NEW, [1]), "slice_id have unequal"),
+        (lambda: aucplug.compare_by_slice(Y * 51, OLD * 51, NEW * 51, range(10_200)), "10,000"),
+    ],
+)
+def test_bad_input_is_named(call, words):
+    with pytest.raises(InputError, match=words):
+        call()
+
+
+@pytest.mark.parametrize("metric", ["auc", "gauc"])
+def test_each_slice_is_compared_on_its_own_rows(metric):
+    rng = np.random.default_rng(0)
+    day, user = rng.choice(["tue", "mon", "wed"], 3000), rng.integers(0, 100, 3000).astype(str)
+    y, weights = rng.random(3000) < 0.4, rng.random(3000)
+    day[:2], y[:2] = "sun", True
+    old = rng.normal(size=3000) + y
+    new = rng.normal(size=3000) + y * np.select([day == "mon", day == "tue"], [2, 0], 1)
+    table = aucplug.compare_by_slice(
+        y, old, new, day, group_id=user, metric=metric, sample_weight=weights
+    )
+    assert table["slice"].tolist() == ["mon", "sun", "tue", "wed"]
+    for index in 0, 2, 3:
+        own = day == table["slice"][index]
+        alone = getattr(aucplug, f"compare_{metric}")(
+            y[own], old[own], new[own], group_id=user[own], sample_weight=weights[own]
+        )
+        assert table["rows"][index] == own.sum()
+        for name in "baseline", "difference", "low", "p_value":
+            assert table[name][index] == pytest.approx(getattr(alone, name))
+    assert table.summary == (
+        "better in 1 of 4 slices, worse in 1, not distinguishable in 1, too little data in 1"
+    )
+    assert pd.DataFrame(table).shape == pl.DataFrame(table).shape == (4, 10)
+
+
+def test_slices_may_be_dates_or_composite():
+    day = np.repeat(np.array(["2024-03-02", "2024-03-01"], "datetime64[D]"), 100)
+    table = aucplug.compare_by_slice(Y, OLD, NEW, [day, ["b"] * 60 + ["a"] * 140])
+    assert table["slice_0"].astype(str).tolist() == ["2024-03-01", "2024-03-02", "2024-03-02"]
+    assert table["slice_1"].tolist() == ["a", "a", "b"]
+    assert table["rows"].tolist() == [100, 40, 60]
