@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aucplug.errors import InputError, UndefinedMetricError
+from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.ids import GroupIds
 from aucplug.inputs.labels import Label
@@ -158,6 +158,15 @@ def _portable(ids: Array) -> Array:
     return ids
 
 
+def table_by_id(name: str, group_ids: GroupIds, columns: dict[str, Array]) -> Table:
+    """`columns` in ascending order of the ids, which come first as `name`, or `name_0` and on."""
+    ids = group_ids.to_numpy()
+    names = [name] if len(ids) == 1 else [f"{name}_{index}" for index in range(len(ids))]
+    columns = dict(zip(names, map(_portable, ids), strict=True)) | columns
+    order = ids[0].argsort() if len(ids) == 1 else np.lexsort(ids[::-1])
+    return Table({name: column[order] for name, column in columns.items()})
+
+
 class GroupedMetric(Metric):
     """A weighted mean over groups. A subclass gives `_group_values`."""
 
@@ -195,16 +204,35 @@ class GroupedMetric(Metric):
         """
         with self._lock:
             groups = self._group_values()
-            ids = groups.ids().to_numpy()
-        names = ["id"] if len(ids) == 1 else [f"id_{index}" for index in range(len(ids))]
-        columns = dict(zip(names, map(_portable, ids), strict=True)) | {
-            self._value_column: groups.values,
-            "positives": groups.class_totals[1::2],
-            "negatives": groups.class_totals[::2],
-            "weight": groups.weights(self.weighting),
-        }
-        order = ids[0].argsort() if len(ids) == 1 else np.lexsort(ids[::-1])
-        return Table({name: column[order] for name, column in columns.items()})
+            columns = {
+                self._value_column: groups.values,
+                "positives": groups.class_totals[1::2],
+                "negatives": groups.class_totals[::2],
+                "weight": groups.weights(self.weighting),
+            }
+            return table_by_id("id", groups.ids(), columns)
+
+    def quantiles(self, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> Any:
+        """Quantiles of the groups' values, as `numpy.quantile` gives them.
+
+        Each group that is not skipped counts once, whatever the weighting.
+
+        Parameters
+        ----------
+        q : float or array-like of floats from 0 to 1
+            The result has the same shape.
+        """
+        shares = np.asarray(q)
+        if shares.dtype.kind not in "iuf" or not ((shares >= 0) & (shares <= 1)).all():
+            raise InputError(f"q is {q!r}; pass numbers from 0 to 1")
+        with self._lock:
+            groups = self._group_values()
+            values = groups.values[~np.isnan(groups.values)]
+        try:
+            groups.totals("uniform").mean()
+        except UndefinedMetricError as error:
+            return shares * undefined(error)
+        return np.quantile(values, shares)
 
 
 class GroupedRowMetric(GroupedMetric, RowMetric):

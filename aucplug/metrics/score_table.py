@@ -1,13 +1,27 @@
 """The sorted table of positive and negative weight per score, under every curve and area."""
 
-from typing import Self
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 
-from aucplug.errors import UndefinedMetricError
-from aucplug.inputs.batch import Batch
-from aucplug.kernels import tally
+from aucplug.errors import (
+    InputError,
+    PrecisionWarning,
+    UndefinedMetricError,
+    needs_extra,
+    undefined,
+    warn,
+)
+from aucplug.inputs.batch import Batch, check_batch
+from aucplug.inputs.labels import Label, check_pos_label
+from aucplug.kernels import curves, pairs, tally
 from aucplug.kernels.jit import Array
+from aucplug.metrics import bands as banding
+from aucplug.table import Table
+
+_WIDEST_QUIET_DOUBT = 0.001
 
 
 def require_both_classes(negatives: float, positives: float, positive: Array | None = None) -> None:
@@ -31,8 +45,32 @@ def require_both_classes(negatives: float, positives: float, positive: Array | N
     raise UndefinedMetricError(f"the metric is undefined: {cause}")
 
 
+def check_fraction(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{name} is {value!r}; pass a number above 0 and at most 1")
+    return float(value)
+
+
+def check_fpr_range(min_fpr: Any, max_fpr: Any) -> tuple[float, float]:
+    max_fpr = check_fraction(max_fpr, "max_fpr")
+    if not isinstance(min_fpr, Real) or not 0 <= float(min_fpr) < max_fpr:
+        raise InputError(f"min_fpr is {min_fpr!r}; pass a number from 0 to below max_fpr")
+    return float(min_fpr), max_fpr
+
+
+def _ratio(top: Any, bottom: Any) -> Any:
+    return top / np.where(bottom == 0, np.nan, bottom)
+
+
 class ScoreTable:
     """The weight of each class at each distinct score, or in each bucket, lowest first.
+
+    Get one from `score_table` or from a metric's `table()`. A view that the rows leave undefined
+    gives NaN and a warning. One that a table's buckets leave in doubt by more than 0.001 gives a
+    PrecisionWarning.
+
+    `bands` is a number of bands of equal weight, or a list of the scores at which bands start.
+    Band 1 holds the highest scores. Rows tied across a cut count toward both sides in proportion.
 
     Attributes
     ----------
@@ -48,6 +86,26 @@ class ScoreTable:
     @classmethod
     def of(cls, batch: Batch) -> Self:
         return cls(*tally.exact_tally(batch.positive, batch.scores, batch.weights))
+
+    @classmethod
+    def _outline(cls, batch: Batch) -> Self:
+        """A table with both classes and the areas of `of(batch)`, but not all its thresholds."""
+        if batch.weights is not None:
+            table = cls.of(batch)
+            require_both_classes(table.negatives.sum(), table.positives.sum(), batch.positive)
+            return table
+        negatives, positives = pairs.sorted_classes(batch.positive, batch.scores)
+        require_both_classes(len(negatives), len(positives), batch.positive)
+        rows = curves.outline(negatives, positives)
+        scores = rows[0]
+        return cls(scores, scores, rows[1], rows[2])
+
+    @property
+    def _entries(self) -> tally.Tally:
+        return self.low, self.high, self.negatives, self.positives
+
+    def __repr__(self) -> str:
+        return f"<ScoreTable of {len(self):,} entries>"
 
     def __len__(self) -> int:
         return len(self.low)
@@ -71,13 +129,218 @@ class ScoreTable:
         doubt += 1e-14  # covers rounding
         return max(0.0, float(value - doubt)), min(1.0, float(value + doubt))
 
-    def _partial_auc(self, max_fpr: float) -> float:
-        """The area up to a false-positive rate, with McClish's standardisation."""
-        negatives, positives = self._totals()
-        fpr = np.append(0.0, np.cumsum(self.negatives[::-1]) / negatives)
-        tpr = np.append(0.0, np.cumsum(self.positives[::-1]) / positives)
-        stop = min(int(fpr.searchsorted(max_fpr, "right")), len(fpr) - 1)
-        last = np.interp(max_fpr, fpr[stop - 1 : stop + 1], tpr[stop - 1 : stop + 1])
-        area = np.trapezoid(np.append(tpr[:stop], last), np.append(fpr[:stop], max_fpr))
-        chance = max_fpr**2 / 2
-        return float((1 + (area - chance) / (max_fpr - chance)) / 2)
+    def _rates(self) -> tuple[Array, Array]:
+        return curves.shares_from_top(self.negatives), curves.shares_from_top(self.positives)
+
+    def _partial_auc(self, max_fpr: float, min_fpr: float = 0.0) -> float:
+        self._totals()
+        return curves.partial_area(*self._rates(), min_fpr, max_fpr)
+
+    def _average_precision(self) -> float:
+        return curves.average_precision(self.negatives, self.positives)
+
+    def _ks(self) -> float:
+        fpr, tpr = self._rates()
+        return float(np.abs(np.subtract(tpr, fpr, out=tpr), out=tpr).max())
+
+    def _top_auc(self, fraction: float) -> float:
+        cuts = banding.cuts_at_shares(self._entries, np.array([0, fraction]))
+        top = ScoreTable(*next(banding.between(self._entries, cuts)))
+        if not (top.negatives.any() and top.positives.any()):
+            raise UndefinedMetricError(
+                f"the metric is undefined: the top {100 * fraction:g}% of rows hold only one class"
+            )
+        return top._settled(ScoreTable._auc)  # type: ignore[no-any-return]
+
+    def _settled(self, view: Callable[["ScoreTable"], Any]) -> Any:
+        """`view` of this table, with a warning if the order inside buckets would change it."""
+        value = view(self)
+        if self.low is self.high or not (mixed := self.low != self.high).any():
+            return value
+        scores = np.column_stack([self.low, self.high]).ravel()
+        for positives_lead in (mixed, ~mixed):
+            # Each bucket becomes two entries, with one class in each; true ties stay together.
+            raised = (
+                self.negatives * (mixed & ~positives_lead),
+                self.positives * (mixed & positives_lead),
+            )
+            negatives, positives = (
+                np.column_stack([whole - upper, upper]).ravel()
+                for whole, upper in zip(self._entries[2:], raised, strict=True)
+            )
+            used = negatives + positives > 0
+            extreme = ScoreTable(scores[used], scores[used], negatives[used], positives[used])
+            doubt = np.max(np.abs(view(extreme) - value))
+            if doubt > _WIDEST_QUIET_DOUBT:
+                warn(
+                    f"the buckets are coarse for these scores: the order of the rows inside them "
+                    f"could move this result by {doubt:.3g}; raise max_buckets, or use AUC",
+                    PrecisionWarning,
+                )
+                break
+        return value
+
+    def _number(self, view: Callable[["ScoreTable"], float]) -> float:
+        try:
+            self._totals()
+            return float(self._settled(view))
+        except UndefinedMetricError as error:
+            return undefined(error)
+
+    def _warn_unless(self, defined: Any) -> None:
+        if not defined:
+            self._number(ScoreTable._auc)  # names the absent class
+
+    def auc(self) -> float:
+        """The area under the ROC curve."""
+        return self._number(ScoreTable._auc)
+
+    def average_precision(self) -> float:
+        """The mean, over positives, of the precision at their score."""
+        return self._number(ScoreTable._average_precision)
+
+    def partial_auc(self, min_fpr: float = 0.0, max_fpr: float | None = None) -> float:
+        """The area between two false-positive rates, scaled so that chance is 0.5 and best 1."""
+        low, high = check_fpr_range(min_fpr, max_fpr)
+        return self._number(lambda table: table._partial_auc(high, low))
+
+    def top_auc(self, fraction: float) -> float:
+        """The AUC among the `fraction` of all weight that has the highest scores."""
+        fraction = check_fraction(fraction, "fraction")
+        try:
+            self._totals()
+            return self._top_auc(fraction)
+        except UndefinedMetricError as error:
+            return undefined(error)
+
+    def ks(self) -> float:
+        """The Kolmogorov-Smirnov distance between the two classes' scores."""
+        return self._number(ScoreTable._ks)
+
+    def roc_curve(self) -> Table:
+        """threshold, fpr, tpr: the rates when scores of at least `threshold` count as positive.
+
+        Thresholds descend from one that no score reaches: infinity, or NaN if a score is infinite.
+        """
+        fpr, tpr = self._rates()
+        self._warn_unless(fpr[-1] == tpr[-1])
+        unreached = np.nan if np.inf in self.high[-1:] else np.inf
+        return Table(threshold=np.append(unreached, self.low[::-1]), fpr=fpr, tpr=tpr)
+
+    def precision_recall_curve(self) -> Table:
+        """threshold, precision, recall: one row for each score, from the highest down."""
+        found, flagged = curves.from_top(self.positives), curves.from_top(self.negatives)[1:]
+        total, found = found[-1], found[1:]
+        self._warn_unless(total)
+        flagged += found
+        precision = np.divide(found, flagged, out=flagged)
+        found /= total or np.nan
+        return Table(threshold=self.low[::-1].copy(), precision=precision, recall=found)
+
+    def histogram(self, bins: Any = 20) -> Table:
+        """low, high, positives, negatives: each class's weight in each bin, lowest first.
+
+        `bins` is a number of equal bins over the finite scores, with infinite ones counted at the
+        ends, or a list of edges as for `numpy.histogram`.
+        """
+        return Table(banding.histogram(self._entries, bins))
+
+    def lift(self, bands: Any = 10) -> Table:
+        """Each band's `rate` of positives, and its `lift`: that over the overall rate.
+
+        Down to each band, `depth` is the share of all weight, `gain` the share of all positives,
+        and `cumulative_lift` their ratio.
+        """
+        table = Table(banding.summary(banding.split(self._entries, bands)))
+        weight, positives = table["weight"], table["positives"]
+        self._warn_unless(positives.any())
+        depth, gain = (curves.shares_from_top(c[::-1].copy())[1:] for c in (weight, positives))
+        rate = _ratio(positives, weight)
+        lift = _ratio(rate, _ratio(positives.sum(), weight.sum()))
+        table.update(rate=rate, lift=lift, depth=depth, gain=gain)
+        table["cumulative_lift"] = _ratio(gain, depth)
+        return table
+
+    def auc_by_band(self, bands: Any = 3) -> Table:
+        """The `auc` among the rows of each band, such as high, middle and low risk."""
+        parts = banding.split(self._entries, bands)
+        table = Table(banding.summary(parts), auc=np.full(len(parts), np.nan))
+        usable = (table["positives"] > 0) & (table["negatives"] > 0)
+        for band in np.flatnonzero(usable):
+            table["auc"][band] = ScoreTable(*parts[band]).auc()
+        self._warn_unless(parts)
+        if not usable.all():
+            undefined(
+                UndefinedMetricError(
+                    f"the AUC is undefined in {np.sum(~usable):,} of {len(parts):,} bands, "
+                    f"first in band {usable.argmin() + 1}, for lack of a class"
+                )
+            )
+        return table
+
+    def _require_probabilities(self) -> None:
+        if len(self) and (self.low[0] < 0 or self.high[-1] > 1):
+            raise InputError(
+                f"calibration compares scores with rates, so it needs probabilities, but y_score "
+                f"runs from {self.low[0]} to {self.high[-1]}; if these are logits, apply the "
+                "sigmoid first"
+            )
+
+    def _expected(self) -> float:
+        """The weight of positives that the scores predict."""
+        return float(np.sum((self.low + self.high) / 2 * (self.negatives + self.positives)))
+
+    def calibration_ratio(self) -> float:
+        """The predicted rate of positives over the observed one. Needs probabilities."""
+        self._require_probabilities()
+        observed = float(self.positives.sum())
+        self._warn_unless(observed)
+        return self._expected() / (observed or np.nan)
+
+    def calibration(self, bands: Any = 10) -> Table:
+        """Each band's `predicted` and `observed` rate, and their `ratio`. Needs probabilities."""
+        self._require_probabilities()
+        parts = banding.split(self._entries, bands)
+        table = Table(banding.summary(parts))
+        self._warn_unless(table["positives"].any())
+        expected = np.array([ScoreTable(*part)._expected() for part in parts])
+        table["predicted"] = _ratio(expected, table["weight"])
+        table["observed"] = _ratio(table["positives"], table["weight"])
+        table["ratio"] = _ratio(expected, table["positives"])
+        return table
+
+    def isotonic_map(self) -> Table:
+        """score, calibrated: the corners of the best rising map from scores to observed rates.
+
+        Apply it with ``np.interp(new_scores, table["score"], table["calibrated"])``.
+        Needs probabilities, and SciPy.
+        """
+        self._require_probabilities()
+        with needs_extra("plot"):
+            from scipy.optimize import isotonic_regression
+
+        self._warn_unless(len(self))
+        if not len(self):
+            return Table(score=np.empty(0), calibrated=np.empty(0))
+        weights = self.negatives + self.positives
+        fit = isotonic_regression(self.positives / weights, weights=weights)
+        first, last = fit.blocks[:-1], fit.blocks[1:] - 1
+        scores = np.column_stack([self.low[first], self.high[last]]).ravel()
+        corners = np.append(True, scores[1:] != scores[:-1])
+        return Table(score=scores[corners], calibrated=fit.x[first].repeat(2)[corners])
+
+
+def score_table(
+    y_true: Any, y_score: Any, *, sample_weight: Any = None, pos_label: Label | None = None
+) -> ScoreTable:
+    """Sort the rows once, for any number of curves, areas and bands. Arguments are as for `auc`.
+
+    Examples
+    --------
+    >>> table = score_table([1, 1, 0, 0], [0.9, 0.6, 0.7, 0.4])
+    >>> table.auc(), table.ks()
+    (0.75, 0.5)
+    """
+    return ScoreTable.of(
+        check_batch(y_true, y_score, None, sample_weight, check_pos_label(pos_label))
+    )

@@ -1,0 +1,36 @@
+"""AUC over a range of false-positive rates."""
+
+from aucplug.inputs.batch import Batch
+from aucplug.inputs.labels import Label
+from aucplug.metrics.base import RowMetric
+from aucplug.metrics.score_table import ScoreTable, check_fpr_range
+
+
+class PartialAUC(RowMetric):
+    """The area under part of the ROC curve, scaled so that chance is 0.5 and the best 1.
+
+    The scaling is McClish's. From ``min_fpr=0``, this is scikit-learn's ``max_fpr``.
+
+    Parameters
+    ----------
+    min_fpr, max_fpr : float
+        The range of false-positive rates. `max_fpr` is required.
+    pos_label : number or str, optional
+        The label of the positive class.
+
+    Examples
+    --------
+    >>> PartialAUC(min_fpr=0.5, max_fpr=1).update([1, 1, 0, 0], [0.9, 0.6, 0.7, 0.4]).compute()
+    1.0
+    """
+
+    _base_name = "auc_partial"
+
+    def __init__(
+        self, min_fpr: float = 0.0, max_fpr: float | None = None, *, pos_label: Label | None = None
+    ) -> None:
+        self.min_fpr, self.max_fpr = check_fpr_range(min_fpr, max_fpr)
+        super().__init__(pos_label=pos_label)
+
+    def _score(self, batch: Batch) -> float:
+        return ScoreTable._outline(batch)._partial_auc(self.max_fpr, self.min_fpr)
