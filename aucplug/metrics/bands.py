@@ -12,6 +12,7 @@ from aucplug.inputs.numbers import check_scores
 from aucplug.kernels.curves import shares_from_top
 from aucplug.kernels.jit import Array
 from aucplug.kernels.tally import Tally
+from aucplug.table import Table
 
 # An entry, and the share of its weight that lies above the cut. Cuts are listed from the top.
 Cut = tuple[int, float]
@@ -19,6 +20,11 @@ Cut = tuple[int, float]
 _MOST_BANDS = 100_000
 # A tenth of 30 rows must be 3 rows, not 3 and a sliver of the next.
 _ROUNDING = 1e-14
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """`top / bottom`, or NaN where that is zero."""
+    return top / np.where(bottom == 0, np.nan, bottom)
 
 
 def check_bands(bands: Any, name: str, fewest_edges: int) -> int | Array:
@@ -80,24 +86,29 @@ def split(entries: Tally, bands: Any) -> list[Tally]:
     return list(between(entries, cuts))
 
 
-def summary(bands: list[Tally]) -> dict[str, Array]:
+def summary(bands: list[Tally]) -> Table:
     """The columns that every table of bands starts with."""
     rows = [
         (low[0], high[-1], positives.sum(), negatives.sum()) if len(low) else (np.nan, np.nan, 0, 0)
         for low, high, negatives, positives in bands
     ]
     low, high, positives, negatives = np.array(rows, np.float64).reshape(-1, 4).T.copy()
-    return {
-        "band": np.arange(1, len(bands) + 1),
-        "low": low,
-        "high": high,
-        "weight": positives + negatives,
-        "positives": positives,
-        "negatives": negatives,
-    }
+    table = Table(band=np.arange(1, len(bands) + 1), low=low, high=high)
+    table.update(weight=positives + negatives, positives=positives, negatives=negatives)
+    return table
 
 
-def histogram(entries: Tally, bins: Any) -> dict[str, Array]:
+def lift(entries: Tally, bands: Any) -> Table:
+    table = summary(split(entries, bands))
+    weight, positives = table["weight"], table["positives"]
+    depth, gain = (shares_from_top(column[::-1].copy())[1:] for column in (weight, positives))
+    table["rate"] = ratio(positives, weight)
+    table["lift"] = ratio(table["rate"], ratio(positives.sum(), weight.sum()))
+    table.update(depth=depth, gain=gain, cumulative_lift=ratio(gain, depth))
+    return table
+
+
+def histogram(entries: Tally, bins: Any) -> Table:
     """Each class's weight in NumPy's bins: closed below, and the last one above too."""
     bins = check_bands(bins, "bins", 2)
     if isinstance(bins, int):
@@ -117,9 +128,4 @@ def histogram(entries: Tally, bins: Any) -> dict[str, Array]:
             cuts[0] = len(entries[0]) - 1, 0.0
         totals[::-1] = [(band[3].sum(), band[2].sum()) for band in between(entries, cuts)]
     positives, negatives = totals.T.copy()
-    return {
-        "low": edges[:-1],
-        "high": edges[1:].copy(),
-        "positives": positives,
-        "negatives": negatives,
-    }
+    return Table(low=edges[:-1], high=edges[1:].copy(), positives=positives, negatives=negatives)

@@ -17,6 +17,7 @@ class KS(RowMetric):
     """
 
     _base_name = "ks"
+    _over_scores = "max"
 
     def _score(self, batch: Batch) -> float:
         return ScoreTable._outline(batch)._ks()

@@ -38,7 +38,7 @@ class NDCG(GroupedRowMetric):
     ) -> None:
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k is {k!r}; pass a whole number of ranks, 1 or more")
-        self.k = int(k)
+        self.k: int = int(k)
         super().__init__(weighting, pos_label=pos_label)
 
     def _score_groups(self, layout: Layout, scores: Array) -> Array:

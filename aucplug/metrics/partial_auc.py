@@ -25,6 +25,7 @@ class PartialAUC(RowMetric):
     """
 
     _base_name = "auc_partial"
+    _over_scores = "sum"
 
     def __init__(
         self, min_fpr: float = 0.0, max_fpr: float | None = None, *, pos_label: Label | None = None

@@ -108,7 +108,8 @@ class PerColumn(Metric):
         self._columns, self._negative_label = columns, label
 
     def _add(self, batch: Batch) -> None:
-        label = same_negative(self._negative_label, batch.negative_label, batch.positive.all(1))
+        no_negatives = np.logical_and.reduce(batch.positive, axis=1)
+        label = same_negative(self._negative_label, batch.negative_label, no_negatives)
         parts = list(each_column(batch))
         self._take_in(_positive_weights(batch), label, lambda i, column: column._add(parts[i]))
 

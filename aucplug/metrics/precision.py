@@ -45,6 +45,7 @@ class AveragePrecision(RowMetric):
     """
 
     _base_name = "average_precision"
+    _over_scores = "sum"
 
     def _score(self, batch: Batch) -> float:
         return ScoreTable._outline(batch)._average_precision()

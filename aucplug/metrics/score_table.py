@@ -6,22 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from aucplug.errors import (
-    InputError,
-    PrecisionWarning,
-    UndefinedMetricError,
-    needs_extra,
-    undefined,
-    warn,
-)
+from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch, check_batch
 from aucplug.inputs.labels import Label, check_pos_label
 from aucplug.kernels import curves, pairs, tally
 from aucplug.kernels.jit import Array
 from aucplug.metrics import bands as banding
+from aucplug.metrics import calibration, doubt
 from aucplug.table import Table
-
-_WIDEST_QUIET_DOUBT = 0.001
 
 
 def require_both_classes(negatives: float, positives: float, positive: Array | None = None) -> None:
@@ -58,16 +50,12 @@ def check_fpr_range(min_fpr: Any, max_fpr: Any) -> tuple[float, float]:
     return float(min_fpr), max_fpr
 
 
-def _ratio(top: Any, bottom: Any) -> Any:
-    return top / np.where(bottom == 0, np.nan, bottom)
-
-
 class ScoreTable:
     """The weight of each class at each distinct score, or in each bucket, lowest first.
 
     Get one from `score_table` or from a metric's `table()`. A view that the rows leave undefined
-    gives NaN and a warning. One that a table's buckets leave in doubt by more than 0.001 gives a
-    PrecisionWarning.
+    gives NaN and a warning. Where buckets leave an area, KS, gain or calibration ratio in doubt by
+    more than 0.001, there is a PrecisionWarning.
 
     `bands` is a number of bands of equal weight, or a list of the scores at which bands start.
     Band 1 holds the highest scores. Rows tied across a cut count toward both sides in proportion.
@@ -123,11 +111,11 @@ class ScoreTable:
         """Only pairs inside one bucket of several scores are in doubt; they count half each."""
         value, (negatives, positives) = self._auc(), self._totals()
         mixed = self.low != self.high
-        doubt = np.sum(self.negatives[mixed] / negatives * (self.positives[mixed] / positives)) / 2
-        if doubt == 0:
+        slack = np.sum(self.negatives[mixed] / negatives * (self.positives[mixed] / positives)) / 2
+        if slack == 0:
             return value, value
-        doubt += 1e-14  # covers rounding
-        return max(0.0, float(value - doubt)), min(1.0, float(value + doubt))
+        slack += 1e-14  # covers rounding
+        return max(0.0, float(value - slack)), min(1.0, float(value + slack))
 
     def _rates(self) -> tuple[Array, Array]:
         return curves.shares_from_top(self.negatives), curves.shares_from_top(self.positives)
@@ -150,72 +138,47 @@ class ScoreTable:
             raise UndefinedMetricError(
                 f"the metric is undefined: the top {100 * fraction:g}% of rows hold only one class"
             )
-        return top._settled(ScoreTable._auc)  # type: ignore[no-any-return]
+        return top._settled(ScoreTable._auc)
 
-    def _settled(self, view: Callable[["ScoreTable"], Any]) -> Any:
-        """`view` of this table, with a warning if the order inside buckets would change it."""
-        value = view(self)
-        if self.low is self.high or not (mixed := self.low != self.high).any():
-            return value
-        scores = np.column_stack([self.low, self.high]).ravel()
-        for positives_lead in (mixed, ~mixed):
-            # Each bucket becomes two entries, with one class in each; true ties stay together.
-            raised = (
-                self.negatives * (mixed & ~positives_lead),
-                self.positives * (mixed & positives_lead),
-            )
-            negatives, positives = (
-                np.column_stack([whole - upper, upper]).ravel()
-                for whole, upper in zip(self._entries[2:], raised, strict=True)
-            )
-            used = negatives + positives > 0
-            extreme = ScoreTable(scores[used], scores[used], negatives[used], positives[used])
-            doubt = np.max(np.abs(view(extreme) - value))
-            if doubt > _WIDEST_QUIET_DOUBT:
-                warn(
-                    f"the buckets are coarse for these scores: the order of the rows inside them "
-                    f"could move this result by {doubt:.3g}; raise max_buckets, or use AUC",
-                    PrecisionWarning,
-                )
-                break
-        return value
+    def _settled(self, view: Callable[["ScoreTable"], float]) -> float:
+        """`view` of this table, with a warning if the order inside buckets could change it."""
+        doubt.check(self._entries, lambda entries: view(ScoreTable(*entries)))
+        return view(self)
 
-    def _number(self, view: Callable[["ScoreTable"], float]) -> float:
+    def _or_nan(self, value: Callable[[], float]) -> float:
         try:
             self._totals()
-            return float(self._settled(view))
+            return value()
         except UndefinedMetricError as error:
             return undefined(error)
 
     def _warn_unless(self, defined: Any) -> None:
         if not defined:
-            self._number(ScoreTable._auc)  # names the absent class
+            self._or_nan(self._auc)  # names the absent class
 
     def auc(self) -> float:
         """The area under the ROC curve."""
-        return self._number(ScoreTable._auc)
+        return self._or_nan(lambda: self._settled(ScoreTable._auc))
 
     def average_precision(self) -> float:
         """The mean, over positives, of the precision at their score."""
-        return self._number(ScoreTable._average_precision)
+        value = self._or_nan(self._average_precision)
+        doubt.check_precision(self._entries)
+        return value
 
     def partial_auc(self, min_fpr: float = 0.0, max_fpr: float | None = None) -> float:
         """The area between two false-positive rates, scaled so that chance is 0.5 and best 1."""
         low, high = check_fpr_range(min_fpr, max_fpr)
-        return self._number(lambda table: table._partial_auc(high, low))
+        return self._or_nan(lambda: self._settled(lambda table: table._partial_auc(high, low)))
 
     def top_auc(self, fraction: float) -> float:
         """The AUC among the `fraction` of all weight that has the highest scores."""
         fraction = check_fraction(fraction, "fraction")
-        try:
-            self._totals()
-            return self._top_auc(fraction)
-        except UndefinedMetricError as error:
-            return undefined(error)
+        return self._or_nan(lambda: self._top_auc(fraction))
 
     def ks(self) -> float:
         """The Kolmogorov-Smirnov distance between the two classes' scores."""
-        return self._number(ScoreTable._ks)
+        return self._or_nan(lambda: self._settled(ScoreTable._ks))
 
     def roc_curve(self) -> Table:
         """threshold, fpr, tpr: the rates when scores of at least `threshold` count as positive.
@@ -243,7 +206,7 @@ class ScoreTable:
         `bins` is a number of equal bins over the finite scores, with infinite ones counted at the
         ends, or a list of edges as for `numpy.histogram`.
         """
-        return Table(banding.histogram(self._entries, bins))
+        return banding.histogram(self._entries, bins)
 
     def lift(self, bands: Any = 10) -> Table:
         """Each band's `rate` of positives, and its `lift`: that over the overall rate.
@@ -251,15 +214,9 @@ class ScoreTable:
         Down to each band, `depth` is the share of all weight, `gain` the share of all positives,
         and `cumulative_lift` their ratio.
         """
-        table = Table(banding.summary(banding.split(self._entries, bands)))
-        weight, positives = table["weight"], table["positives"]
-        self._warn_unless(positives.any())
-        depth, gain = (curves.shares_from_top(c[::-1].copy())[1:] for c in (weight, positives))
-        rate = _ratio(positives, weight)
-        lift = _ratio(rate, _ratio(positives.sum(), weight.sum()))
-        table.update(rate=rate, lift=lift, depth=depth, gain=gain)
-        table["cumulative_lift"] = _ratio(gain, depth)
-        return table
+        doubt.check(self._entries, lambda entries: banding.lift(entries, bands)["gain"])
+        self._warn_unless(self.positives.any())
+        return banding.lift(self._entries, bands)
 
     def auc_by_band(self, bands: Any = 3) -> Table:
         """The `auc` among the rows of each band, such as high, middle and low risk."""
@@ -278,36 +235,20 @@ class ScoreTable:
             )
         return table
 
-    def _require_probabilities(self) -> None:
-        if len(self) and (self.low[0] < 0 or self.high[-1] > 1):
-            raise InputError(
-                f"calibration compares scores with rates, so it needs probabilities, but y_score "
-                f"runs from {self.low[0]} to {self.high[-1]}; if these are logits, apply the "
-                "sigmoid first"
-            )
-
-    def _expected(self) -> float:
-        """The weight of positives that the scores predict."""
-        return float(np.sum((self.low + self.high) / 2 * (self.negatives + self.positives)))
+    def _check_calibration(self) -> None:
+        calibration.require_probabilities(self._entries)
+        doubt.check(self._entries, calibration.overall)
+        self._warn_unless(self.positives.any())
 
     def calibration_ratio(self) -> float:
         """The predicted rate of positives over the observed one. Needs probabilities."""
-        self._require_probabilities()
-        observed = float(self.positives.sum())
-        self._warn_unless(observed)
-        return self._expected() / (observed or np.nan)
+        self._check_calibration()
+        return calibration.overall(self._entries)
 
     def calibration(self, bands: Any = 10) -> Table:
         """Each band's `predicted` and `observed` rate, and their `ratio`. Needs probabilities."""
-        self._require_probabilities()
-        parts = banding.split(self._entries, bands)
-        table = Table(banding.summary(parts))
-        self._warn_unless(table["positives"].any())
-        expected = np.array([ScoreTable(*part)._expected() for part in parts])
-        table["predicted"] = _ratio(expected, table["weight"])
-        table["observed"] = _ratio(table["positives"], table["weight"])
-        table["ratio"] = _ratio(expected, table["positives"])
-        return table
+        self._check_calibration()
+        return calibration.by_band(self._entries, bands)
 
     def isotonic_map(self) -> Table:
         """score, calibrated: the corners of the best rising map from scores to observed rates.
@@ -315,19 +256,9 @@ class ScoreTable:
         Apply it with ``np.interp(new_scores, table["score"], table["calibrated"])``.
         Needs probabilities, and SciPy.
         """
-        self._require_probabilities()
-        with needs_extra("plot"):
-            from scipy.optimize import isotonic_regression
-
+        calibration.require_probabilities(self._entries)
         self._warn_unless(len(self))
-        if not len(self):
-            return Table(score=np.empty(0), calibrated=np.empty(0))
-        weights = self.negatives + self.positives
-        fit = isotonic_regression(self.positives / weights, weights=weights)
-        first, last = fit.blocks[:-1], fit.blocks[1:] - 1
-        scores = np.column_stack([self.low[first], self.high[last]]).ravel()
-        corners = np.append(True, scores[1:] != scores[:-1])
-        return Table(score=scores[corners], calibrated=fit.x[first].repeat(2)[corners])
+        return calibration.isotonic(self._entries)
 
 
 def score_table(
