@@ -36,7 +36,7 @@ def _stable_bits(column: IdColumn) -> Array:
     """Bits that depend on the real id alone, not on a chunk's dictionary or unit of time."""
     values, words = column
     if words is not None:
-        return _hash_words(frozen(words.data), frozen(words.offsets))[values]  # type: ignore[no-any-return]
+        return _hash_words(frozen(words.data), frozen(words.offsets))[values]
     if values.dtype.kind in "mM":
         values = values.astype(f"{values.dtype.kind}8[us]")
     return values.view(np.uint64)

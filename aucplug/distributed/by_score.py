@@ -159,13 +159,15 @@ class ByScore:
 
     @property
     def _is_maximum(self) -> bool:
-        return over_scores(self.metric) == "max"
+        return self.metric._over_scores == "max"
 
     def value(self, results: list[Range]) -> float:
         zones = _zones(results)
         values = [self.metric._score(_lumps(zones, np.arange(len(zones), dtype=np.float64)))]
         values += [one.inner for one in results]
-        return max(values) if self._is_maximum else min(max(math.fsum(values), 0.0), 1.0)
+        value = max(values) if self._is_maximum else math.fsum(values)
+        # Rounding must not carry a perfect ranking past 1, or a reversed one below 0.
+        return float(round(value)) if abs(value - round(value)) < 1e-14 else value
 
 
 class PairCount(ByScore):
@@ -183,10 +185,6 @@ class PairCount(ByScore):
             negatives, positives = negatives + zone_negatives, positives + zone_positives
         require_both_classes(negatives, positives, np.flatnonzero([negatives, positives]) == 1)
         return half_wins / (2 * negatives * positives)
-
-
-def over_scores(metric: RowMetric) -> str | None:
-    return getattr(metric, "_over_scores", "sum" if isinstance(metric, AUC) else None)
 
 
 def by_score(metric: RowMetric, cuts: Array, weighted: bool) -> ByScore:

@@ -1,6 +1,7 @@
 """What the plan needs from an engine: a tree of merges, a shuffle and a sample."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from aucplug.errors import InputError
@@ -19,7 +20,9 @@ def arguments_of(label: Any, score: Any, group_id: Any, sample_weight: Any) -> d
     arguments = {}
     for argument, names in given.items():
         arguments[argument] = list(names) if isinstance(names, list | tuple) else [names]
-        if not arguments[argument] or not all(isinstance(n, str | int) for n in arguments[argument]):
+        if not arguments[argument] or not all(
+            isinstance(n, str | int) for n in arguments[argument]
+        ):
             raise InputError(
                 f"{argument} is given as {type(names).__name__}; pass the name of a column, "
                 "or a list of names"
@@ -28,7 +31,7 @@ def arguments_of(label: Any, score: Any, group_id: Any, sample_weight: Any) -> d
 
 
 class Chunk(NamedTuple):
-    """Unchecked rows that stand together in one partition.
+    """One or more unchecked rows that stand together in one partition.
 
     Attributes
     ----------
@@ -41,6 +44,26 @@ class Chunk(NamedTuple):
     columns: dict[str, Any]
     partition: int
     first_row: int = 0
+
+
+@contextmanager
+def _explained(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{str(error).replace(' in the other metric', '')} ({where})") from None
+
+
+def located(chunk: Chunk, arguments: dict[str, list[Any]]) -> AbstractContextManager[None]:
+    """Add to an InputError which rows, and which of the user's columns, it speaks of."""
+    start = f", counting from its row {chunk.first_row:,}" if chunk.first_row else ""
+    columns = (f"{argument}: {', '.join(map(repr, n))}" for argument, n in arguments.items())
+    return _explained(f"in partition {chunk.partition}{start}; {'; '.join(columns)}")
+
+
+def across_partitions() -> AbstractContextManager[None]:
+    """Add to an InputError that it comes from joining partitions, each of them sound."""
+    return _explained("across partitions")
 
 
 class Cluster(Protocol):

@@ -1,0 +1,31 @@
+"""Score a model's predictions on a Dask cluster, exactly and in fixed memory."""
+
+import dask.dataframe as dd
+from distributed import Client
+from insteval import load
+from sklearn.linear_model import LogisticRegression
+
+from aucplug import AUC, GAUC, BucketedAUC
+from aucplug_dask import aggregate, evaluate
+
+
+def main():
+    train, valid = load()
+    model = LogisticRegression(solver="newton-cholesky").fit(train.features, train.liked)
+    names = list(valid.features)
+    frame = dd.from_pandas(valid.features.assign(liked=valid.liked, student=valid.student), 8)
+    # Exact AUC reads its input twice, so the predictions are kept on the workers.
+    frame = frame.map_partitions(
+        lambda f: f.assign(p=model.predict_proba(f[names])[:, 1])
+    ).persist()
+
+    columns = {"label": "liked", "score": "p"}
+    print(f"AUC  {evaluate(frame, AUC(), **columns):.6f}")
+    print(f"GAUC {evaluate(frame, GAUC(), **columns, group_id='student'):.6f}")
+    low, high = aggregate(frame, BucketedAUC(1024), **columns).bounds()
+    print(f"1,024 buckets put the AUC between {low:.6f} and {high:.6f}")
+
+
+if __name__ == "__main__":
+    with Client(n_workers=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+        main()

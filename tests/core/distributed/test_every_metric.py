@@ -1,0 +1,109 @@
+"""Each kind of metric gives one machine's value, or is refused with the way round."""
+
+import numpy as np
+import pytest
+from scipy.stats import ks_2samp
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from aucplug import AUC, GAUC, BucketedAUC, InputError, UndefinedMetricError
+from aucplug.distributed import aggregate, by_score, evaluate
+from aucplug.metrics.bucketed_gauc import BucketedGAUC
+from aucplug.metrics.ks import KS
+from aucplug.metrics.ndcg import NDCG
+from aucplug.metrics.partial_auc import PartialAUC
+from aucplug.metrics.per_column import PerColumn
+from aucplug.metrics.precision import AveragePrecision
+from aucplug.metrics.top_auc import TopAUC
+from aucplug.streams.reservoir import ReservoirAUC
+from aucplug.streams.window import Window
+from tests.core.distributed.engine import of_partitions, spread
+
+METRICS = [
+    AUC(),
+    AUC(max_fpr=0.2),
+    AveragePrecision(),
+    KS(),
+    PartialAUC(0.7, 0.9),
+    BucketedAUC(),
+    ReservoirAUC(),
+    GAUC(),
+    NDCG(3),
+    BucketedGAUC(),
+]
+METRICS += [PerColumn(metric, "weighted") for metric in METRICS]
+
+
+@pytest.fixture(autouse=True)
+def small_ranges(monkeypatch):
+    monkeypatch.setattr(by_score, "_FEWEST_RANGE_ROWS", 1)
+    monkeypatch.setattr(by_score, "SAMPLE_ONE_IN", 4)
+
+
+def rows_for(metric, seed, rows=400):
+    rng = np.random.default_rng(seed)
+    shape = (rows, 3) if metric.multi_column else rows
+    labels = rng.integers(0, 2, shape)
+    scores = rng.normal(labels * rng.uniform(-3, 3)).round(seed % 3)
+    return {
+        "y_true": labels,
+        "y_score": np.where(rng.random(shape) < 0.03, np.copysign(np.inf, scores), scores),
+        "group_id": rng.integers(0, 20, rows) if metric.needs_groups else None,
+        "sample_weight": rng.choice([0, 0.01, 1, 7], rows) if seed % 2 else None,
+    }
+
+
+@pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metric.name)
+def test_the_value_is_one_machines(metric):
+    for seed in range(6):
+        rows = rows_for(metric, seed)
+        expected = metric.fresh().update(**rows).compute()
+        assert evaluate(spread(seed=seed, **rows), metric) == pytest.approx(expected, abs=1e-12)
+
+
+def test_against_scikit_learn_and_scipy():
+    rng = np.random.default_rng(0)
+    classes, weights = rng.integers(0, 3, 900), rng.random(900)
+    scores = rng.dirichlet(np.ones(3), 900) + np.eye(3)[classes] * 0.2
+    scores /= 1.2
+    y, s = classes == 0, scores[:, 0].round(2)
+    value = evaluate(spread(y_true=y, y_score=s, sample_weight=weights), AveragePrecision())
+    assert value == pytest.approx(average_precision_score(y, s, sample_weight=weights), abs=1e-12)
+    value = evaluate(spread(y_true=y, y_score=s), KS())
+    assert value == pytest.approx(ks_2samp(s[y], s[~y]).statistic, abs=1e-12)
+    names = np.array(["x", "y", "z"])
+    for average in ("macro", "weighted"):
+        metric = PerColumn(AUC(), average, classes=names)
+        expected = roc_auc_score(classes, scores, multi_class="ovr", average=average)
+        value = evaluate(spread(y_true=names[classes], y_score=scores), metric)
+        assert value == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_perfect_ranking_is_exactly_one_and_its_reverse_zero(seed):
+    scores, weights = np.random.default_rng(seed).random((2, 300))
+    for expected, labels in ((1, scores > 0.4), (0, scores < 0.4)):
+        engine = spread(y_true=labels, y_score=scores, sample_weight=weights)
+        assert evaluate(engine, AUC()) == expected
+
+
+@pytest.mark.parametrize("inner", [AUC(), BucketedAUC()])
+def test_columns_must_agree_across_partitions(inner):
+    two, three = ({"y_true": np.arange(k), "y_score": np.eye(k)} for k in (2, 3))
+    with pytest.raises(InputError, match=r"y_score has \d columns.*across partitions"):
+        evaluate(of_partitions(two, three), PerColumn(inner))
+    with pytest.raises(UndefinedMetricError, match="in column 2"):
+        evaluate(of_partitions(three | {"y_true": [0, 1, 1]}), PerColumn(inner), strict=True)
+    with pytest.raises(UndefinedMetricError, match="no rows"):
+        evaluate(spread(y_true=[], y_score=[]), PerColumn(inner), strict=True)
+
+
+def test_what_cannot_be_spread_is_refused():
+    engine = spread(y_true=[1, 0, 1, 0], y_score=[4, 3, 2, 1])
+    with pytest.raises(InputError, match=r"TopAUC.*BucketedAUC.*table"):
+        evaluate(engine, TopAUC(0.75))
+    assert aggregate(engine, BucketedAUC()).table().top_auc(0.75) == 0.5
+    for call in (evaluate, aggregate):
+        with pytest.raises(InputError, match=r"Window.*filter the frame"):
+            call(engine, Window(BucketedAUC(), rows=2))
+    with pytest.raises(InputError, match="keeps every row"):
+        aggregate(engine, PerColumn(AUC()))

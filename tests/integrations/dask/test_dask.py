@@ -1,0 +1,184 @@
+"""aucplug_dask on a real LocalCluster of two worker processes."""
+
+import math
+import os
+import signal
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.metrics import roc_auc_score
+
+import aucplug
+from aucplug import AUC, GAUC, BucketedAUC, InputError
+from aucplug.distributed import by_score
+from aucplug.metrics.per_column import PerColumn
+from aucplug_dask import aggregate, evaluate
+from tests import oracle
+from tests.core.distributed.clicks import click_log, gauc_of
+
+COLUMNS = {"label": "click", "score": "p"}
+LOG = click_log()
+EXACT = roc_auc_score(LOG["click"], LOG["p"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    # The scheduler serves HTTP even with no dashboard, so that gets an address too.
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def small_ranges(monkeypatch):
+    monkeypatch.setattr(by_score, "_FEWEST_RANGE_ROWS", 100)
+
+
+def frame_of(*partitions):
+    return dd.from_delayed([*map(dask.delayed, partitions)], partitions[0][:0], verify_meta=False)
+
+
+@pytest.mark.parametrize("partitions", [1, 11])
+def test_values_equal_one_machines(partitions):
+    frame = dd.from_pandas(LOG, partitions)
+    assert evaluate(frame, AUC(), **COLUMNS) == aucplug.auc(LOG["click"], LOG["p"])
+    assert evaluate(frame, BucketedAUC(), **COLUMNS) == pytest.approx(EXACT, abs=1e-12)
+    weighted = roc_auc_score(LOG["click"], LOG["p"], sample_weight=LOG["w"])
+    value = evaluate(frame, AUC(), **COLUMNS, sample_weight="w")
+    assert value == pytest.approx(weighted, abs=1e-12)
+
+
+@pytest.mark.parametrize("group_id", ["user", "name", ["slot", "day"]])
+def test_gauc(group_id):
+    value = evaluate(dd.from_pandas(LOG, 5), GAUC(), **COLUMNS, group_id=group_id)
+    assert value == pytest.approx(gauc_of(LOG, group_id), abs=1e-12)
+
+
+def test_ids_in_the_index():
+    value = evaluate(dd.from_pandas(LOG.set_index("name"), 3), GAUC(), **COLUMNS, group_id="name")
+    assert value == pytest.approx(gauc_of(LOG, "name"), abs=1e-12)
+
+
+def test_nullable_ids_and_categories_that_differ_by_partition():
+    parts = [LOG[start::3].astype({"user": "Int64"}) for start in range(3)]
+    for part in parts:
+        part["name"] = pd.Categorical(part["name"], part["name"].unique())
+    for group_id in ("user", "name"):
+        value = evaluate(frame_of(*parts), GAUC(), **COLUMNS, group_id=group_id)
+        assert value == pytest.approx(gauc_of(LOG, "user"), abs=1e-12)
+
+
+def test_empty_partitions_and_no_rows():
+    frame = frame_of(LOG[:0], LOG[:1], LOG[:0].astype(object), LOG[1:])
+    for metric in (AUC(), BucketedAUC()):
+        assert evaluate(frame, metric, **COLUMNS) == pytest.approx(EXACT, abs=1e-12)
+        with pytest.warns(aucplug.UndefinedMetricWarning, match="no rows"):
+            assert math.isnan(evaluate(frame_of(LOG[:0], LOG[:0]), metric, **COLUMNS))
+
+
+def test_aggregate_gives_bounds():
+    merged = aggregate(dd.from_pandas(LOG, 20), BucketedAUC(64), **COLUMNS)
+    low, high = merged.bounds()
+    assert (low, high) == BucketedAUC(64).update(LOG["click"], LOG["p"]).bounds()
+    assert low < EXACT < high
+
+
+def test_arrays_with_unlike_chunks():
+    sizes = {"click": 1000, "p": 1700, "user": -1, "slot": 900}
+    arrays = {name: da.from_array(LOG[name].to_numpy(), size) for name, size in sizes.items()}
+    value = evaluate(arrays, GAUC(), **COLUMNS, group_id=["user", "slot"])
+    assert value == pytest.approx(gauc_of(LOG, ["user", "slot"]), abs=1e-12)
+    matrix = da.from_array(LOG[["p", "click"]].to_numpy(float), (2500, 1))
+    assert evaluate(matrix, AUC(), label=1, score=0) == pytest.approx(EXACT, abs=1e-12)
+    with pytest.raises(InputError, match="unequal lengths"):
+        evaluate(arrays | {"p": arrays["p"][1:]}, AUC(), **COLUMNS)
+
+
+def test_per_column_on_a_matrix_and_on_lists_of_columns():
+    expected = (EXACT + roc_auc_score(LOG["click"], LOG["w"])) / 2
+    scores = da.from_array(np.column_stack([-LOG["p"], LOG["w"]]), (2500, 1))
+    arrays = {"click": da.from_array(LOG["click"].to_numpy()), "p": scores}
+    assert evaluate(arrays, PerColumn(AUC()), **COLUMNS) == pytest.approx(expected, abs=1e-12)
+    frame = dd.from_pandas(LOG, 3)
+    value = evaluate(frame, PerColumn(AUC()), label=["click", "click"], score=["p", "w"])
+    assert value == pytest.approx(expected, abs=1e-12)
+
+
+def test_arrays_of_unknown_size():
+    frame = dd.from_pandas(LOG, 3)
+    arrays = {name: frame[name].to_dask_array() for name in ("click", "p")}
+    assert evaluate(arrays, AUC(), **COLUMNS) == pytest.approx(EXACT, abs=1e-12)
+    with pytest.raises(InputError, match="unequal lengths"):
+        evaluate(arrays | {"p": arrays["p"][arrays["p"] > 0.1]}, AUC(), **COLUMNS)
+
+
+def test_a_random_source_is_read_once_for_all_columns():
+    noise = da.zeros(4000, chunks=1000).map_blocks(lambda b: np.random.default_rng().random(len(b)))
+    assert evaluate({"click": noise > 0.5, "p": noise * 2}, AUC(), **COLUMNS) == 1
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "bad", "message"),
+    [
+        ("p", "Float64", None, "y_score is NaN or missing at row 7.*partition 1.*'p'"),
+        ("user", "Int64", None, "group_id is NaN or missing at row 7"),
+        ("user", "float64", 1, "cannot stand for an id exactly"),
+        ("click", "int64", 2, "non-binary value 2 at row 7"),
+    ],
+)
+def test_bad_rows_give_the_cores_error(column, kind, bad, message):
+    spoiled = LOG[:100].astype({column: kind})
+    spoiled.loc[7, column] = bad
+    with pytest.raises(InputError, match=message):
+        evaluate(frame_of(LOG, spoiled), GAUC(), **COLUMNS, group_id="user")
+
+
+def test_bad_arguments():
+    frame = dd.from_pandas(LOG, 2)
+    with pytest.raises(InputError, match="no column 'q'"):
+        evaluate(frame, AUC(), label="click", score="q")
+    with pytest.raises(InputError, match="pass a Dask DataFrame"):
+        evaluate(LOG, AUC(), **COLUMNS)
+    with pytest.raises(InputError, match="pass the name of a column"):
+        evaluate(frame, AUC(), label="click", score=frame["p"])
+
+
+def test_with_no_cluster():
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        value = evaluate(dd.from_pandas(LOG[:300], 4), AUC(), **COLUMNS)
+    assert value == oracle.auc(LOG["click"][:300], LOG["p"][:300])
+
+
+@pytest.mark.parametrize(("metric", "reads"), [(AUC(), 16), (BucketedAUC(), 8)])
+def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path, metric, reads):
+    client.wait_for_workers(2, timeout=60)
+    ours = set(client.run(os.getpid).values())
+
+    def read(partition):
+        # The worker dies on the last read, while it holds the work of earlier ones.
+        (tmp_path / os.urandom(8).hex()).touch()
+        if len(os.listdir(tmp_path)) >= reads and os.getpid() in ours:
+            try:
+                (tmp_path / "killed").touch(exist_ok=False)
+            except FileExistsError:
+                return partition
+            os.kill(os.getpid(), signal.SIGKILL)
+        return partition
+
+    frame = dd.from_pandas(LOG, 8).map_partitions(read, meta=LOG[:0])
+    assert evaluate(frame, metric, **COLUMNS) == metric.fresh().update(LOG.click, LOG.p).compute()
+    assert (tmp_path / "killed").exists()
+    assert ours - set(client.run(os.getpid).values())

@@ -1,0 +1,167 @@
+"""aucplug_spark on real local Spark, in one session."""
+
+import math
+import os
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from pyspark import TaskContext
+from pyspark.ml.classification import LogisticRegression
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.tuning import CrossValidator, CrossValidatorModel
+from pyspark.sql import SparkSession, functions
+from sklearn.metrics import roc_auc_score
+
+import aucplug
+from aucplug import AUC, GAUC, BucketedAUC, InputError
+from aucplug.distributed import by_score
+from aucplug.metrics.per_column import PerColumn
+from aucplug_spark import MetricEvaluator, aggregate, evaluate
+from tests.core.distributed.clicks import click_log, gauc_of
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("java") or os.environ.get("JAVA_HOME")),
+    reason="Spark needs Java 17, and neither `java` nor JAVA_HOME was found",
+)
+
+COLUMNS = {"label": "click", "score": "p"}
+LOG = click_log()
+EXACT = roc_auc_score(LOG["click"], LOG["p"])
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setattr(by_score, "_FEWEST_RANGE_ROWS", 100)
+        settings = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.shuffle.partitions": "5",
+            "spark.sql.execution.arrow.maxRecordsPerBatch": "700",
+            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        }
+        # Two threads, and two attempts at each task.
+        with SparkSession.builder.master("local[2,2]").config(map=settings).getOrCreate() as spark:
+            yield spark
+
+
+@pytest.fixture(scope="module")
+def frame(spark, tmp_path_factory):
+    """Each user's rows lie in two partitions, and one more is empty."""
+    path = str(tmp_path_factory.mktemp("log") / "log.parquet")
+    LOG.to_parquet(path, coerce_timestamps="us")
+    return spark.read.parquet(path).repartition(3, "click").cache()
+
+
+def vectors(*elements):
+    return array_to_vector(functions.array(*elements))
+
+
+def test_exact_auc(frame):
+    assert frame.select(functions.spark_partition_id()).distinct().count() < 3
+    assert evaluate(frame, AUC(), **COLUMNS) == aucplug.auc(LOG["click"], LOG["p"])
+
+
+def test_weights_pos_label_and_odd_column_names(frame):
+    renamed = frame.selectExpr("if(click = 1, 'yes', 'no') `a.b`", "p `c``d`", "struct(w) key")
+    value = evaluate(renamed, AUC(pos_label="yes"), label="a.b", score="c`d", sample_weight="key.w")
+    expected = roc_auc_score(LOG["click"], LOG["p"], sample_weight=LOG["w"])
+    assert value == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("group_id", ["user", ["name", "day"]])
+def test_gauc(frame, group_id):
+    value = evaluate(frame, GAUC(), **COLUMNS, group_id=group_id)
+    assert value == pytest.approx(gauc_of(LOG, group_id), abs=1e-12)
+
+
+def test_aggregate_gives_bounds(frame):
+    low, high = aggregate(frame, BucketedAUC(64), **COLUMNS).bounds()
+    assert (low, high) == BucketedAUC(64).update(LOG["click"], LOG["p"]).bounds()
+    assert low < EXACT < high
+
+
+def test_no_rows(frame):
+    with pytest.warns(aucplug.UndefinedMetricWarning, match="no rows"):
+        assert math.isnan(evaluate(frame.limit(0), AUC(), **COLUMNS))
+    with pytest.raises(aucplug.UndefinedMetricError, match="no rows"):
+        MetricEvaluator(BucketedAUC(), labelCol="click", scoreCol="p").evaluate(frame.limit(0))
+
+
+def test_a_vector_gives_the_score_of_pos_label(frame):
+    scored = frame.withColumn("p", vectors(1 - frame["p"], frame["p"]))
+    assert evaluate(scored, BucketedAUC(pos_label=0), **COLUMNS) == pytest.approx(EXACT, abs=1e-12)
+
+
+def test_per_column_on_a_vector_and_on_lists_of_columns(frame):
+    scored = frame.withColumn("both", vectors(-frame["p"], frame["w"]))
+    expected = (EXACT + roc_auc_score(LOG["click"], LOG["w"])) / 2
+    value = evaluate(scored, PerColumn(AUC()), label="click", score="both")
+    assert value == pytest.approx(expected, abs=1e-12)
+    value = evaluate(frame, PerColumn(BucketedAUC()), label=["click", "click"], score=["p", "w"])
+    assert value == pytest.approx(expected, abs=1e-12)
+
+
+def test_cross_validator_chooses_saves_and_loads(frame, tmp_path):
+    data = VectorAssembler(inputCols=["p"], outputCol="features").transform(
+        frame.withColumn("fold", (frame["w"] > 0.7).cast("int")).coalesce(1)
+    )
+    model = LogisticRegression(labelCol="click", maxIter=2, elasticNetParam=1)
+    search = CrossValidator(
+        estimator=model,
+        estimatorParamMaps=[{model.regParam: 100}, {model.regParam: 0}],
+        evaluator=MetricEvaluator(GAUC(), labelCol="click", groupCol="user"),
+        numFolds=2,
+        foldCol="fold",
+    ).fit(data)
+    expected = np.mean([gauc_of(fold, "user") for _, fold in LOG.groupby(LOG["w"] > 0.7)])
+    assert search.avgMetrics == pytest.approx([0.5, expected], abs=1e-12)
+    assert search.bestModel.getRegParam() == 0
+    search.save(str(tmp_path / "search"))
+    evaluator = CrossValidatorModel.load(str(tmp_path / "search")).getEvaluator()
+    assert evaluator.getMetric().specification == "GAUC()"
+    assert evaluator.getOrDefault("groupCol") == ["user"]
+    changed = evaluator.copy({evaluator.metric: GAUC("uniform")})
+    assert changed.getMetric().weighting == "uniform"
+
+
+def test_a_retried_task_counts_once(frame, tmp_path):
+    def fail_once(batches):
+        yield from batches
+        if TaskContext.get().attemptNumber() == 0:
+            (tmp_path / "failed").touch()
+            raise OSError("planted")
+
+    flaky = frame.coalesce(1).mapInArrow(fail_once, frame.schema)
+    merged = aggregate(flaky, BucketedAUC(), **COLUMNS)
+    assert (tmp_path / "failed").exists()
+    assert merged.table().positives.sum() == LOG["click"].sum()
+
+
+def test_a_null_id_gives_the_cores_error(frame):
+    spoiled = frame.coalesce(1).selectExpr("click", "p", "if(w > 5, null, user) user")
+    with pytest.raises(InputError, match=r"^group_id is NaN or missing at row \d+.*'user'\)$"):
+        evaluate(spoiled, GAUC(), **COLUMNS, group_id="user")
+
+
+def test_a_vector_of_three_classes_is_refused(frame):
+    with pytest.raises(InputError, match="vectors of size 3, not 2"):
+        evaluate(
+            frame.coalesce(1).withColumn("p", vectors("p", "p", "p")), BucketedAUC(), **COLUMNS
+        )
+
+
+def test_bad_arguments(frame):
+    with pytest.raises(InputError, match="needs group_id"):
+        evaluate(frame, GAUC(), **COLUMNS)
+    with pytest.raises(InputError, match=r"pass a pyspark\.sql DataFrame"):
+        evaluate(LOG, AUC(), **COLUMNS)
+    with pytest.raises(InputError, match="pass an aucplug metric"):
+        MetricEvaluator("areaUnderROC")
