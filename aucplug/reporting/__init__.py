@@ -1,3 +1,5 @@
-"""The report."""
+"""The report: a verdict, its plots and tables, and checks, on one page."""
 
-__all__: list[str] = []
+from aucplug.reporting.document import Report, report
+
+__all__ = ["Report", "report"]
