@@ -1,0 +1,55 @@
+"""A scorer's cost beside scoring="roc_auc": in one call, in a search, and in worker processes."""
+
+import numpy as np
+import pandas as pd
+from harness import best_time, clicks, heading, report, users
+from joblib.externals.loky import get_reusable_executor
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV
+
+from aucplug import AUC, GAUC
+from aucplug_sklearn import scorer
+
+BUILT_IN = 'scoring="roc_auc"'
+
+
+def data(rows):
+    labels, scores = clicks(rows, rate=0.2)
+    noise = np.random.default_rng(2).standard_normal(rows, np.float32)
+    return pd.DataFrame({"a": scores, "b": noise}, pd.Index(users(rows), name="user")), labels
+
+
+def search(scoring, X, y, jobs=None, new_workers=False):
+    """Twenty fits of a very cheap model, so that scoring is a visible share of the time."""
+    if new_workers:
+        get_reusable_executor(reuse=True).shutdown()
+    grid = {"alpha": [0.1, 1, 10, 100]}
+    options = {"scoring": scoring, "n_jobs": jobs, "refit": False, "error_score": "raise"}
+    return GridSearchCV(RidgeClassifier(), grid, **options).fit(X, y).cv_results_["mean_test_score"]
+
+
+def compare(work, run, target, **timing):
+    """AUC must agree with the built-in. GAUC has no built-in, and is held to the same time."""
+    theirs, their_time = best_time(lambda: run(get_scorer("roc_auc")), **timing)
+    ours, our_time = best_time(lambda: run(scorer(AUC())), **timing)
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-9)
+    report(f"{work}, AUC", our_time, BUILT_IN, their_time, target)
+    _, our_time = best_time(lambda: run(scorer(GAUC(), index="user")), **timing)
+    report(f"{work}, GAUC", our_time, BUILT_IN, their_time, target)
+
+
+def main(rows):
+    X, y = data(rows)
+    model, once = RidgeClassifier().fit(X, y), {"seconds": 0.5, "least": 1}
+    compare(f"one scorer call, {rows:,} rows", lambda scoring: scoring(model, X, y), 2, **once)
+    work = f"search of 20 fits, {rows:,} rows"
+    compare(work, lambda scoring: search(scoring, X, y), 1, **once)
+    compare(f"{work}, 2 running workers", lambda scoring: search(scoring, X, y, 2), 1, **once)
+    compare(f"{work}, 2 new workers", lambda scoring: search(scoring, X, y, 2, True), 1, **once)
+
+
+if __name__ == "__main__":
+    heading()
+    for rows in (1_000, 1_000_000):
+        main(rows)
