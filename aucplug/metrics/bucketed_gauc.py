@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from aucplug.inputs.labels import Label
 from aucplug.inputs.rows import Rows
 from aucplug.kernels import group_buckets
 from aucplug.kernels.group_buckets import GroupTallies
+from aucplug.kernels.threads import over_rows
 from aucplug.metrics.bucketed import check_max_buckets, warn_if_wide
 from aucplug.metrics.grouped import GroupedMetric, GroupValues, check_weighting, no_groups
 
@@ -66,7 +68,7 @@ class BucketedGAUC(GroupedMetric):
     """GAUC for groups too large to keep as rows, such as ad slots or countries.
 
     Each group has buckets of its own, as in `BucketedAUC`, and is exact while it has no more
-    distinct scores than buckets. For many small groups, such as users, `GAUC` is smaller and faster.
+    distinct scores than buckets. For small groups, such as users, `GAUC` is smaller and faster.
 
     Parameters
     ----------
@@ -103,11 +105,19 @@ class BucketedGAUC(GroupedMetric):
         self._count = 0
 
     def _with_rows(self, batch: Batch) -> list[_Part]:
-        parts, start = self._parts, 0
-        while start < len(batch):
-            stop = start + _block_rows(parts)
-            parts = _stacked(parts, _Part.of(batch[start:stop]), self.max_buckets)
-            start = stop
+        """The parts with `batch` added, leaving the state as it is."""
+
+        def stack_of(share: slice) -> list[_Part]:
+            parts, start = self._parts if share.start == 0 else [], share.start
+            while start < share.stop:
+                stop = min(start + _block_rows(parts), share.stop)
+                parts = _stacked(parts, _Part.of(batch[start:stop]), self.max_buckets)
+                start = stop
+            return parts
+
+        parts, *others = over_rows(stack_of, len(batch))
+        for part in chain(*others):
+            parts = _stacked(parts, part, self.max_buckets)
         return parts
 
     def _add(self, batch: Batch) -> None:
