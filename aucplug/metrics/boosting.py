@@ -70,7 +70,7 @@ class Evaluator:
     """
 
     def __init__(self, metrics: Metric | Sequence[Metric], how_to_pass_ids: str) -> None:
-        listed = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+        listed: list[Any] = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
         if not listed or not all(isinstance(metric, Metric) for metric in listed):
             raise InputError(
                 f"metric is {metrics!r}; pass an aucplug metric such as GAUC(), or a list of them"

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import lightgbm as lgb
+import numpy as np
 from lightgbm.callback import CallbackEnv, EarlyStopException
 
 from aucplug import GroupIds, InputError, Metric
@@ -49,6 +50,9 @@ class evaluation:
         self._ids: dict[str, GroupIds] | GroupIds = {}
         if isinstance(group_id, Mapping):
             self._ids = {name: GroupIds(ids) for name, ids in group_id.items()}
+        elif isinstance(group_id, list | tuple) and group_id and np.ndim(group_id[0]):
+            # This could be one composite key, or one column per set in an order we are not told.
+            raise InputError('pass group_id as a dict by set name, such as {"valid_0": ids}')
         elif group_id is not None:
             self._ids = GroupIds(group_id)
 

@@ -22,6 +22,10 @@ from aucplug_xgboost.matrices import targets_of
 Estimator = TypeVar("Estimator", bound="xgb.XGBModel")
 
 
+def _boosters(model: Any) -> list[Any]:
+    return [fold.bst for fold in getattr(model, "cvfolds", ())] or [model]
+
+
 class evaluation(xgb.callback.TrainingCallback):
     """A callback that adds metrics, unrounded, to the results of every evaluation set.
 
@@ -42,35 +46,47 @@ class evaluation(xgb.callback.TrainingCallback):
             "estimator with aucplug_xgboost.fit(model, X, y, eval_set=[(X, y, group_id)])",
         )
         self._ids: dict[str, GroupIds] = {}  # filled only in the copy that `fit` makes
+        self._validation_names: PerObject[list[str]] = PerObject()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._evaluate!r})"
 
     def before_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        # Callbacks are not shown the evaluation sets, so stand in for this round's `eval_set`.
-        for booster in [fold.bst for fold in getattr(model, "cvfolds", ())] or [model]:
-            booster.eval_set = partial(self._eval_set, booster, booster.eval_set)
+        # Callbacks are not shown the matrices, so stand in for this round's `update` and then its
+        # `eval_set`. Each stand-in removes itself, so that no checkpoint can pickle it.
+        for booster in _boosters(model):
+            booster.update = partial(self._update, booster, booster.update)
         return False
+
+    def _update(
+        self, booster: Any, replaced: Any, dtrain: xgb.DMatrix, iteration: int, fobj: Any = None
+    ) -> None:
+        vars(booster).pop("update", None)
+        replaced(dtrain, iteration, fobj)
+        on_margins = fobj is not None
+        booster.eval_set = partial(self._eval_set, booster, booster.eval_set, dtrain, on_margins)
 
     def _eval_set(
         self,
         booster: xgb.Booster,
         replaced: Any,
+        dtrain: xgb.DMatrix,
+        on_margins: bool,
         evals: Sequence[tuple[xgb.DMatrix, str]],
-        iteration: int = 0,
-        feval: Any = None,
-        output_margin: bool = True,
+        *arguments: Any,
+        **keywords: Any,
     ) -> str:
-        vars(booster).pop("eval_set", None)  # gone before a checkpoint can pickle it
+        vars(booster).pop("eval_set", None)
         names = [name for _, name in evals]
         if len(set(names)) < len(names):
             raise InputError(f"the evaluation sets are named {names}; give each its own name")
-        line: str = replaced(evals, iteration, feval, output_margin)
+        self._validation_names[booster] = [name for matrix, name in evals if matrix is not dtrain]
+        line: str = replaced(evals, *arguments, **keywords)
         for matrix, name in evals:
             targets = targets_of(matrix)
             if name in self._ids:
                 targets = targets._replace(group_id=self._ids[name])
-            scores = booster.predict(matrix, output_margin=output_margin)
+            scores = booster.predict(matrix, output_margin=on_margins)
             try:
                 for metric_name, value in results(self._evaluate, targets, scores, matrix):
                     if (label := f"\t{name}-{metric_name}:") not in line:
@@ -97,7 +113,7 @@ class early_stopping(evaluation):
     min_delta : float
         A gain must be larger than this.
     stop_on : str, optional
-        The name of the evaluation set that decides. By default the last one.
+        The name of the validation set that decides. By default the last one.
     """
 
     def __init__(
@@ -127,7 +143,7 @@ class early_stopping(evaluation):
         return super().before_iteration(model, epoch, evals_log)
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        log = evals_log[deciding_set(list(evals_log), self._stop_on)]
+        log = evals_log[deciding_set(self._validation_names[_boosters(model)[0]], self._stop_on)]
         value = log[logged_name(next(iter(self._evaluate.metrics)))][-1]
         value = value[0] if isinstance(value, tuple) else value  # cv logs a mean and a deviation
         latest = Best(epoch + 1, float(value), model.num_boosted_rounds() - 1)

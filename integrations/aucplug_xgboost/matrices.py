@@ -46,14 +46,20 @@ def with_groups(matrix: Matrix, group_id: Any) -> Matrix:
             "workers rebuild the matrix, use DaskDMatrix(..., **aucplug_xgboost.dask_groups(ids))"
         )
     vars(matrix)["aucplug_group_id"] = checked_ids(group_id, matrix.num_row())
-    matrix.__class__ = _carrying_ids(matrix.__class__)
+    kind: type = type(matrix)
+    matrix.__class__ = _carrying_ids(kind)
     return matrix
 
 
 def targets_of(matrix: xgb.DMatrix) -> Targets:
     if not isinstance(matrix, _CarriesIds) and (ids := shipped_ids(matrix)) is not None:
         with_groups(matrix, ids)
-    rows, labels, weights = matrix.num_row(), matrix.get_label(), matrix.get_weight()
+    # A matrix on a GPU gives CuPy arrays, whose `get` copies them to the host.
+    labels, weights = (
+        column if isinstance(column, np.ndarray) else column.get()
+        for column in (matrix.get_label(), matrix.get_weight())
+    )
+    rows = matrix.num_row()
     if labels.size > rows:  # one label for each of several targets
         labels = labels.reshape(rows, -1)
     sizes = np.diff(matrix.get_uint_info("group_ptr")).astype(np.int64)
