@@ -1,6 +1,7 @@
 """The `aucplug` command: from files of predictions to a table, an exit status or a report."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -11,7 +12,7 @@ from aucplug.errors import needs_extra
 
 __all__ = ["main"]
 
-_GATE_FAILED, _ERROR, _INTERRUPTED = 1, 2, 130
+_GATE_FAILED, _ERROR, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 
 class _HideUnused:
@@ -56,6 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             failures = getattr(commands, options.command)(options)
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except BrokenPipeError:  # as under `| head`; Python would try to flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
     except Exception as error:  # a traceback would exit with 1, and pass for a failed gate
         expected = isinstance(error, ValueError | OSError | ImportError)
         say(f"error: {error}" if expected else f"error: {type(error).__name__}: {error}")

@@ -38,6 +38,7 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
         required = name == "--score"
         add(name, action="append", default=[], required=required, metavar="COLUMN", help=purpose)
     add("--weight", metavar="COLUMN", help="each row's weight")
+    add("--weighting", choices=WEIGHTINGS, default="impressions", help="of the groups in GAUC")
     add("--pos-label", metavar="VALUE", help="the positive label, for any other pair of labels")
     add("--decimal", choices=["point", "comma"], help="the decimal mark, where text is ambiguous")
     add("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="of CSV files")
@@ -72,9 +73,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
 
     _add_input(score)
-    score.add_argument(
-        "--weighting", choices=WEIGHTINGS, default="impressions", help="of groups in GAUC"
-    )
     score.add_argument(
         "--bucketed", action="store_true", help="stream the rows; bounds replace intervals"
     )

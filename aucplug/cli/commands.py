@@ -1,6 +1,5 @@
 """The three commands. Each returns the gates that failed."""
 
-import re
 from argparse import Namespace
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 
 import aucplug
 from aucplug.cli import results
-from aucplug.cli.output import say, show
+from aucplug.cli.output import print_lines, say, show
 from aucplug.cli.paths import check_output, find_files
 from aucplug.cli.reading import Reader, Roles
 from aucplug.cli.states import BucketedFiles, ExactFiles, FileState
@@ -43,12 +42,6 @@ def _gates(options: Namespace, available: Collection[str]) -> dict[str, float]:
     return {key: floor for key, floor in gates.items() if floor is not None}
 
 
-def _natural_order(text: str) -> list[Any]:
-    """Sorts `day 2` before `day 10`."""
-    parts = re.split(r"([0-9]+)", text)
-    return [(len(part), part) if index % 2 else part for index, part in enumerate(parts)]
-
-
 def _result(state: FileState | Metric, options: Namespace) -> dict[str, Any] | None:
     if isinstance(state, Metric):
         return results.of_metrics({"score": [state]})
@@ -61,10 +54,9 @@ def _result(state: FileState | Metric, options: Namespace) -> dict[str, Any] | N
         result["level"] = level
     if state.columns.group:
         result["weighting"] = state.weighting
-    if state.columns.by:
-        result["by"] = {column: {} for column in state.columns.by}
-        for key in sorted(filter(None, sections), key=lambda key: _natural_order(key[1])):
-            result["by"][key[0]][key[1]] = sections[key]
+    for key, section in sections.items():
+        assert key is not None
+        result.setdefault("by", {}).setdefault(key[0], {})[key[1]] = section
     return result
 
 
@@ -117,7 +109,7 @@ def report(options: Namespace) -> list[str]:
     slices = roles.by
     if options.sets is not None and options.sets not in slices:
         roles = replace(roles, by=[*slices, options.sets])
-    state, rows_per_file = ExactFiles.of(roles), dict.fromkeys(paths, 0)
+    state, rows_per_file = ExactFiles.of(roles, options.weighting), dict.fromkeys(paths, 0)
     for path, table in Reader(roles, options).read(paths):
         state.add(table)
         rows_per_file[path] += len(table)
@@ -129,15 +121,18 @@ def report(options: Namespace) -> list[str]:
         sets = aucplug.GroupIds(paths)[np.arange(len(paths)).repeat([*rows_per_file.values()])]
     batches = state.batches(table)
     rows = batches[roles.score[0]]
-    aucplug.report(
+    page = aucplug.report(
         rows.positive,
         {name: batch.scores for name, batch in batches.items()},
         group_id=rows.ids,
         sample_weight=rows.weights,
         by={name: table[f"by:{name}"] for name in slices} or None,
         sets=sets,
+        weighting=options.weighting,
         level=options.level,
         **({} if options.title is None else {"title": options.title}),
-    ).save(options.output)
+    )
+    page.save(options.output)
+    print_lines(page.verdict.splitlines())
     say(f"wrote {options.output}")
     return []

@@ -24,6 +24,11 @@ def say(message: str) -> None:
     print(f"aucplug: {printable(message)}", file=sys.stderr)
 
 
+def print_lines(lines: list[str]) -> None:
+    text, encoding = "\n".join(map(printable, lines)), sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
 def _strict(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _strict(item) for key, item in value.items()}
@@ -55,7 +60,8 @@ def _number(value: float, form: str = ".4f") -> str:
     return _UNDEFINED if math.isnan(value) else format(value, form)
 
 
-def _range(low: float, high: float, form: str = ".4f") -> str:
+def _range(ends: list[float], form: str = ".4f") -> str:
+    low, high = ends
     return _UNDEFINED if math.isnan(low) else f"{low:{form}} to {high:{form}}"
 
 
@@ -66,9 +72,9 @@ def _values(section: dict[str, Any], interval: str) -> Iterator[list[tuple[str, 
         for key in (key for key in entry if not key.endswith(_NOT_METRICS)):
             cells.append((key.upper(), _number(entry[key])))
             if f"{key}_interval" in entry:
-                cells.append((interval, _range(*entry[f"{key}_interval"])))
+                cells.append((interval, _range(entry[f"{key}_interval"])))
             if f"{key}_bounds" in entry:
-                cells.append(("bounds", _range(*entry[f"{key}_bounds"], ".6f")))
+                cells.append(("bounds", _range(entry[f"{key}_bounds"], ".6f")))
         counts = (count for count in _COUNTS if count in section)
         yield cells + [(count.replace("_", " "), f"{section[count]:,}") for count in counts]
 
@@ -83,7 +89,7 @@ def _comparisons(section: dict[str, Any], interval: str) -> Iterator[list[tuple[
                 if "verdict" in result:
                     p_value = result["p_value"]
                     cells += [
-                        (interval, _range(result["low"], result["high"], "+.5f")),
+                        (interval, _range([result["low"], result["high"]], "+.5f")),
                         ("p", "<0.0001" if p_value < 1e-4 else _number(p_value)),
                         ("verdict", result["verdict"]),
                     ]
@@ -110,9 +116,7 @@ def show(result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(_strict(result), indent=2, allow_nan=False), flush=True)
     else:
-        encoding = sys.stdout.encoding or "utf-8"
-        text = "\n\n".join(_tables(result))
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print_lines("\n\n".join(_tables(result)).split("\n"))
     for note in result["notes"]:
         say(f"note: {note}")
     for column, sections in result.get("by", {}).items():

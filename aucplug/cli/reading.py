@@ -99,7 +99,9 @@ class Reader:
             raise InputError("this format is not read; save it as Parquet, CSV or JSON Lines")
         from aucplug.cli.text_sources import CsvSource, JsonSource
 
-        if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', start):
+        if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', start) or re.search(
+            r"\.(nd)?jsonl?(\.gz)?$", path, re.IGNORECASE
+        ):
             return JsonSource(path, gzipped, wanted)
         return CsvSource(path, gzipped, wanted, self._encoding)
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from aucplug.errors import UndefinedMetricError
 from aucplug.inputs.batch import Batch
-from aucplug.metrics.auc import exact_auc
+from aucplug.metrics.auc import AUC, exact_auc
 from aucplug.metrics.base import Metric
+from aucplug.metrics.bucketed import BucketedAUC
+from aucplug.metrics.bucketed_gauc import BucketedGAUC
 from aucplug.metrics.gauc import GAUC
 from aucplug.metrics.grouped import GroupedMetric, GroupTotals
 from aucplug.statistics.intervals import Method
@@ -19,7 +21,6 @@ from aucplug.statistics.intervals import Method
 Section = dict[str, Any]
 
 _COMPARED = ("difference", "stderr", "low", "high", "p_value", "relative_improvement", "verdict")
-_KEYS = {"auc_exact": "auc", "auc_bucketed": "auc", "auc_grouped": "gauc"}
 
 
 def _new_section(names: Sequence[str]) -> Section:
@@ -89,10 +90,10 @@ def of_rows(batches: dict[str, Batch], weighting: str, level: float | None) -> S
 
 def _key_of(metric: Metric) -> str:
     """`auc` or `gauc` for any form of those, and any other metric's own name."""
-    if metric.settings.get("max_fpr") is None:
-        for start, key in _KEYS.items():
-            if metric.name.startswith(start):
-                return "gauc" if metric.needs_groups else key
+    if isinstance(metric, GAUC | BucketedGAUC):
+        return "gauc"
+    if isinstance(metric, AUC | BucketedAUC) and metric.settings.get("max_fpr") is None:
+        return "auc"
     return metric.name
 
 

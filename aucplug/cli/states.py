@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-import aucplug
 from aucplug.cli import results
 from aucplug.cli.reading import Roles
 from aucplug.cli.results import Section
@@ -16,20 +15,17 @@ from aucplug.cli.values import as_text
 from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch, check_targets
 from aucplug.inputs.labels import Label
-from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
+from aucplug.metrics.bucketed import BucketedAUC
+from aucplug.metrics.bucketed_gauc import BucketedGAUC
+from aucplug.statistics.slices import MOST_SLICES, Slices
 from aucplug.storage import Stored
-
-_MOST_SLICES = 10_000
 
 Slice = tuple[str, str] | None  # a column and one of its values; None for all rows
 
 
-def _limit_slices(column: str, count: int) -> None:
-    if count > _MOST_SLICES:
-        raise InputError(
-            f"--by {column} has over {_MOST_SLICES:,} values; for users or queries, use --group"
-        )
+def _slices_of(column: str, values: Any) -> Slices:
+    return Slices(values, len(values), f"--by {column}", MOST_SLICES)
 
 
 class FileState(Stored):
@@ -42,7 +38,7 @@ class FileState(Stored):
         self._restore({"negative_label": None, "parts": []})
 
     @classmethod
-    def of(cls, roles: Roles, weighting: str = "impressions") -> Self:
+    def of(cls, roles: Roles, weighting: str) -> Self:
         return cls(asdict(roles), weighting)
 
     @abstractmethod
@@ -76,7 +72,7 @@ class FileState(Stored):
                 f"{self.negative_label!r}; labels take two values"
             )
         self.negative_label = next(iter(negatives), None)
-        self._absorb(other)  # type: ignore[arg-type]
+        self._absorb(other)
 
     def batches(self, table: Any) -> dict[str, Batch]:
         """The table's rows under each score."""
@@ -90,18 +86,12 @@ class FileState(Stored):
 
     def _slices(self, table: Any) -> Iterator[tuple[Slice, dict[str, Batch]]]:
         """All the table's rows, then those of each slice."""
-        row_numbers: dict[Slice, Array] = {}
-        for column in self.columns.by:
-            encoded = table[f"by:{column}"].dictionary_encode().combine_chunks()
-            _limit_slices(column, len(encoded.dictionary))
-            codes = np.asarray(encoded.indices).astype(np.uint16)  # sorted by counting
-            parts = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-            for value, rows in zip(encoded.dictionary.to_pylist(), parts, strict=True):
-                row_numbers[column, value] = rows
+        slicings = {name: _slices_of(name, table[f"by:{name}"]) for name in self.columns.by}
         batches = self.batches(table)
         yield None, batches
-        for key, rows in row_numbers.items():
-            yield key, {name: batch[rows] for name, batch in batches.items()}
+        for column, slices in slicings.items():
+            for value, rows in zip(slices.names, slices.of([*batches.values()]), strict=True):
+                yield (column, value), dict(zip(batches, rows, strict=True))
 
 
 def _ids_as_text(table: Any, names: list[str]) -> Any:
@@ -112,6 +102,8 @@ def _ids_as_text(table: Any, names: list[str]) -> Any:
 
 class ExactFiles(FileState):
     """Keeps the rows, as intervals and comparisons need them."""
+
+    _tables: list[Any]
 
     def add(self, table: Any) -> None:
         self._tables.append(table)
@@ -155,12 +147,9 @@ class BucketedFiles(FileState):
 
     def _part(self, key: Slice) -> dict[str, Any]:
         if key not in self._parts:
-            if key is not None:
-                self._slice_counts[key[0]] += 1
-                _limit_slices(key[0], self._slice_counts[key[0]])
-            kinds: list[Metric] = [aucplug.BucketedAUC()]
+            kinds: list[Metric] = [BucketedAUC()]
             if self.columns.group:
-                kinds.append(aucplug.BucketedGAUC(weighting=self.weighting))
+                kinds.append(BucketedGAUC(weighting=self.weighting))
             metrics = [[kind.fresh() for kind in kinds] for _ in self.columns.score]
             self._parts[key] = {"slice": key, "rows": 0, "positives": 0, "metrics": metrics}
         return self._parts[key]
@@ -176,6 +165,16 @@ class BucketedFiles(FileState):
                     metric.update(batch.positive, batch.scores, ids, sample_weight=batch.weights)
             part["rows"] += len(batch)
             part["positives"] += int(np.count_nonzero(batch.positive))
+        self._ordered_keys()  # refuses too many slices before they fill the memory
+
+    def _ordered_keys(self) -> list[Slice]:
+        if not self._parts:
+            return []
+        keys: list[Slice] = [None]
+        for column in self.columns.by:
+            values = [key[1] for key in self._parts if key and key[0] == column]
+            keys += [(column, value) for value in _slices_of(column, values).names]
+        return keys
 
     def _absorb(self, other: Self) -> None:
         for key, theirs in other._parts.items():
@@ -187,7 +186,8 @@ class BucketedFiles(FileState):
                     metric.merge(more)
 
     def sections(self, level: float | None) -> Iterator[tuple[Slice, Section]]:
-        for key, part in self._parts.items():
+        for key in self._ordered_keys():
+            part = self._parts[key]
             metrics = dict(zip(self.columns.score, part["metrics"], strict=True))
             counts = {"rows": part["rows"], "positives": part["positives"]}
             yield key, counts | results.of_metrics(metrics)
@@ -198,6 +198,5 @@ class BucketedFiles(FileState):
     def _restore(self, state: dict[str, Any]) -> None:
         self.negative_label = state["negative_label"]
         self._parts: dict[Slice, dict[str, Any]] = {}
-        self._slice_counts = dict.fromkeys(self.columns.by, 0)
         for part in state["parts"]:
             self._part(part["slice"] and tuple(part["slice"])).update(part)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,7 +38,8 @@ def _is_number(column: Column) -> bool:
 
 def _per_distinct(column: Column, convert: Callable[[Any], Any]) -> tuple[list[Any], Column]:
     """Each distinct value converted, in order of first appearance, and each row's index to it."""
-    encoded = getattr(column, "storage", column).dictionary_encode()
+    plain = column.storage if isinstance(column, pa.ExtensionArray) else column  # such as UUIDs
+    encoded = plain.dictionary_encode()
     distinct = encoded.dictionary.cast(column.type)
     return [convert(value) for value in distinct.to_pylist()], encoded.indices
 
@@ -97,7 +99,7 @@ class Labels:
                     self._admit(label)
             except InputError as error:
                 raise fault(int(np.argmax(codes == code)), str(error)) from None
-        return np.array([label == wanted for label in labels])[codes]
+        return np.take([label == wanted for label in labels], codes)
 
 
 class Numbers:
@@ -137,6 +139,7 @@ class Numbers:
     def _with_points(self, text: Column) -> Column:
         import pyarrow.compute as pc
 
+        text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
         if self._stated:
             self._mark = self._stated
             separator = "." if self._mark == "," else ","
@@ -194,4 +197,10 @@ def as_ids(column: Column) -> Column:
 
 def as_slices(column: Column) -> Column:
     """Text for every row: those with no value make a slice of their own."""
-    return as_text(column).fill_null(_SLICE_OF_MISSING)
+    names, indices = _per_distinct(as_text(column).fill_null(""), _slice_name)
+    return pa.array(names, pa.large_string()).take(indices)
+
+
+def _slice_name(text: str) -> str:
+    """Values that look the same in a table are one slice."""
+    return unicodedata.normalize("NFC", text).strip() or _SLICE_OF_MISSING

@@ -1,0 +1,37 @@
+"""From two files of predictions to a comparison, a release gate and a report."""
+
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from insteval import load
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+train, valid = load()
+model = HistGradientBoostingClassifier(max_iter=40, max_depth=4, random_state=0)
+model.fit(train.features, train.liked)
+predictions = valid.features[["service_course"]].astype(int)
+predictions = predictions.assign(
+    student=valid.student,
+    liked=valid.liked,
+    record=valid.features["lecturer_record"],
+    boosted=model.predict_proba(valid.features)[:, 1],
+)
+
+with tempfile.TemporaryDirectory() as folder:
+    predictions[:12_000].to_parquet(Path(folder, "day1.parquet"))
+    predictions[12_000:].to_csv(Path(folder, "day2.csv.gz"), index=False)
+
+    def aucplug(line):
+        print(f"\n$ aucplug {line}", flush=True)
+        command = [sys.executable, "-m", "aucplug", *shlex.split(line)]
+        subprocess.run(command, cwd=folder, check=True)
+
+    columns = "--label liked --score record --score boosted --group student --by service_course"
+    aucplug(f"score day1.parquet {columns} --no-intervals --save-state 1.state")
+    aucplug(f"score day2.csv.gz {columns} --no-intervals --save-state 2.state")
+    # A student who rated on both days is one group, though one file holds the id as text.
+    aucplug("merge 1.state 2.state --min-gauc 0.6")
+    aucplug(f"report 'day*' {columns} --set-per-file -o report.html")

@@ -1,0 +1,270 @@
+"""What `score`, `merge` and `report` print, write and exit with."""
+
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import aucplug
+from aucplug.cli import reading
+from tests import oracle
+from tests.core.cli.files import part, write
+
+SCORE = "score p.csv --label y --score s"
+EVERYTHING = "--label y --score s --score t --group g --weight w --by day"
+MODES = ["", "--no-intervals", "--bucketed"]
+
+
+@pytest.fixture(autouse=True)
+def predictions(cli, columns):
+    write("p.csv", columns)
+
+
+def assert_values(section, columns, weighting="impressions"):
+    y, g, w = columns["y"], columns["g"], columns["w"]
+    both = {u for u, label in zip(g, y, strict=True) if label} & {
+        u for u, label in zip(g, y, strict=True) if not label
+    }
+    counts = [section[key] for key in ("rows", "positives", "groups_used", "groups_skipped")]
+    assert counts == [len(y), sum(y), len(both), len(set(g) - both)]
+    expected = {
+        "auc": [oracle.auc(y, columns[name], w) for name in "st"],
+        "gauc": [oracle.gauc(y, columns[name], g, w, weighting) for name in "st"],
+    }
+    for key, (first, second) in expected.items():
+        assert [section["scores"][name][key] for name in "st"] == pytest.approx([first, second])
+        difference = section["scores"]["t"][f"{key}_comparison"]["difference"]
+        assert difference == pytest.approx(second - first)
+
+
+def assert_all_values(result, columns, weighting="impressions"):
+    assert_values(result, columns, weighting)
+    assert list(result["by"]["day"]) == ["2", "10"]
+    for day, section in result["by"]["day"].items():
+        rows = np.array(columns["day"]) == int(day)
+        chosen = {name: np.array(values)[rows].tolist() for name, values in columns.items()}
+        assert_values(section, chosen, weighting)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_values_overall_and_by_slice(cli, columns, mode):
+    result = cli.json(f"score p.csv {EVERYTHING} --weighting positives {mode}")
+    assert_all_values(result, columns, "positives")
+    assert ("auc_interval" in result["scores"]["s"]) == (mode == "")
+    assert ("gauc_bounds" in result["scores"]["s"]) == (mode == "--bucketed")
+
+
+def test_intervals_are_the_librarys_with_groups_weights_and_level(cli, columns):
+    entry = cli.json(f"score p.csv {EVERYTHING} --level 0.9")["scores"]["t"]
+    y, s, t = (columns[name] for name in "yst")
+    given = {"group_id": columns["g"], "sample_weight": columns["w"], "level": 0.9}
+    for key in ("auc", "gauc"):
+        interval = getattr(aucplug, f"{key}_interval")(y, t, **given)
+        comparison = getattr(aucplug, f"compare_{key}")(y, s, t, **given)
+        assert entry[f"{key}_interval"] == pytest.approx([interval.low, interval.high])
+        assert entry[f"{key}_comparison"]["p_value"] == pytest.approx(comparison.p_value)
+        assert entry[f"{key}_comparison"]["verdict"] == "better"
+
+
+def test_the_table(cli):
+    Path("p.csv").write_text(
+        "y,s,t,地区\n1,.9,1,東京\n1,.6,1,東京\n0,.7,0,東京\n0,.4,0,\n1,.5,1,\n"
+    )
+    run = cli(f"{SCORE} --score t --by 地区 --no-intervals")
+    assert (run.status, run.err) == (0, "")
+    assert run.out.split("\n\n")[:3] == [
+        "score     AUC  rows  positives\n"
+        "s      0.6667     5          3\n"
+        "t      1.0000     5          3",
+        "comparison  metric  difference\nt vs s      AUC       +0.33333",
+        "地区       score     AUC  rows  positives\n"
+        "(missing)  s      1.0000     2          1\n"
+        "(missing)  t      1.0000     2          1\n"
+        "東京       s      0.5000     3          2\n"
+        "東京       t      1.0000     3          2",
+    ]
+
+
+def test_a_composite_group(cli, columns):
+    keys = list(zip(columns["g"], columns["day"], strict=True))
+    value = cli.json(f"{SCORE} --group g --group day")["scores"]["s"]["gauc"]
+    assert value == pytest.approx(oracle.gauc(columns["y"], columns["s"], keys))
+
+
+@pytest.mark.parametrize(("pair", "name"), [(["no", "yes"], "yes"), ([1, 2], "2.0"), ([1, 0], "0")])
+def test_pos_label_in_any_format(cli, columns, pair, name):
+    named = columns | {"y": [pair[label] for label in columns["y"]]}
+    write("a.csv", part(named, slice(100)))
+    write("b.parquet", part(named, slice(100, None)))
+    line = "score a.csv b.parquet --label y --score s --pos-label"
+    value = cli.json(line, name)["scores"]["s"]["auc"]
+    assert value == pytest.approx(oracle.auc(columns["y"], columns["s"]))
+    assert "third label" in cli.error(line, "absent")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_gates(cli, mode):
+    Path("p.csv").write_text("y,s,t,g\n1,4,4,a\n0,3,1,a\n1,2,4,b\n0,1,1,b\n")
+    line = f"score p.csv --label y --score t --score s --group g {mode}"
+    assert cli(f"{line} --min-auc 0.75 --min-gauc 1").status == 0
+    run = cli(f"{line} --min-auc 0.76 --json")
+    assert run.status == 1
+    assert json.loads(run.out)["scores"]["s"]["auc"] == 0.75
+    assert run.err.endswith("aucplug: gate failed: the AUC of s is 0.75, below --min-auc 0.76\n")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_an_undefined_value_is_null_and_fails_any_gate(cli, mode):
+    Path("p.csv").write_text("y,s,g\n0,4,a\n0,3,a\n")
+    result = cli.json(f"{SCORE} --group g {mode}")
+    assert (result["scores"]["s"]["auc"], result["scores"]["s"]["gauc"]) == (None, None)
+    assert any("no group has both classes" in note for note in result["notes"])
+    for gate in ("--min-auc", "--min-gauc"):
+        run = cli(f"{SCORE} --group g {mode} {gate} 0")
+        assert (run.status, "is undefined, so" in run.err, "n/a" in run.out) == (1, True, True)
+
+
+def test_a_bucketed_gate_needs_certainty(cli, columns):
+    metric = aucplug.BucketedAUC(max_buckets=8).update(columns["y"], columns["s"])
+    metric.save("coarse")
+    low, high = metric.bounds()
+    assert cli(f"merge coarse --min-auc {low}").status == 0
+    run = cli(f"merge coarse --min-auc {low + (high - low) / 4}")
+    assert (run.status, "may be as low as" in run.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("", "required: command"),
+        ("score p.csv --label y", "required: --score"),
+        (f"{SCORE} --min-gauc 0.5", "it needs --group"),
+        (f"{SCORE} --min-auc nan", "between 0 and 1"),
+        (f"{SCORE} --level 95", "such as 0.95"),
+        (f"{SCORE} --score s", "the same column twice"),
+        (f"{SCORE} --save-state nowhere/state", "its folder does not exist"),
+        ("merge p.csv", "not an aucplug state"),
+    ],
+)
+def test_misuse(cli, line, cause):
+    assert cause in cli.error(line)
+
+
+def test_too_many_slices(cli):
+    write("p.parquet", {"y": [0, 1] * 6000, "s": range(12_000)})
+    message = cli.error("score p.parquet --label y --score s --by s")
+    assert "--by s has 12,000 distinct values" in message
+
+
+@pytest.mark.parametrize("mode", ["", "--bucketed"])
+def test_merged_shards_give_the_whole(cli, columns, mode):
+    columns["g"][:3], columns["g"][100:106] = ["007"] * 3, [7] * 6
+    shards = {"a.csv": slice(90), "b.parquet": slice(90, 200), "c.jsonl": slice(200, None)}
+    for name, rows in (shards | {"empty.csv": slice(0)}).items():
+        write(name, part(columns, rows))
+        assert cli(f"score {name} {EVERYTHING} {mode} --save-state {name}.state").status == 0
+    assert cli("merge c.jsonl.state b.parquet.state --save-state two").status == 0
+    result = cli.json("merge empty.csv.state two a.csv.state")
+    columns["g"] = list(map(str, columns["g"]))
+    assert_all_values(result, columns)
+    assert ("gauc_interval" in result["scores"]["s"]) == (mode == "")
+    assert cli("merge two a.csv.state --min-gauc 0.99").status == 1
+    assert "no rows" in cli.error("merge empty.csv.state")
+
+
+@pytest.mark.parametrize("option", ["--bucketed", "--pos-label 0", "--weight w", "--group g"])
+def test_states_with_other_options_do_not_merge(cli, option):
+    cli(f"{SCORE} --save-state a")
+    cli(f"{SCORE} --save-state b {option}")
+    assert f"b: its {option.split()[0]} is" in cli.error("merge a b")
+
+
+def test_a_third_label_is_refused_across_states(cli):
+    for other in ("no", "maybe"):
+        write("p.csv", {"y": ["yes", other], "s": [1, 0]})
+        cli(f"{SCORE} --pos-label yes --save-state {other}")
+    assert "labels take two values" in cli.error("merge no maybe")
+
+
+def test_metrics_saved_from_python_merge(cli, columns):
+    for name, rows in (("a", slice(100)), ("b", slice(100, None))):
+        aucplug.GAUC().update(*(columns[role][rows] for role in "ysg")).save(name)
+    expected = oracle.gauc(columns["y"], columns["s"], columns["g"])
+    assert cli.json("merge a b")["scores"] == {"score": {"gauc": pytest.approx(expected)}}
+    assert "no AUC for --min-auc" in cli.error("merge a b --min-auc 0.5")
+    cli(f"{SCORE} --save-state c")
+    assert "merge" in cli.error("merge a c")
+    assert "merge" in cli.error("merge c a")
+
+
+def test_outputs_replace_only_earlier_outputs(cli, columns):
+    write("other.csv", columns)
+    Path("link").symlink_to("p.csv")
+    assert [cli(f"{SCORE} --save-state state").status for _ in range(2)] == [0, 0]
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for command in (f"{SCORE} --save-state", "report p.csv --label y --score s -o"):
+        assert "is also an input" in cli.error(command, "link")
+        assert "would be lost" in cli.error(command, "other.csv")
+    assert "is also an input" in cli.error("merge state --save-state ./state")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_bucketed_keeps_no_rows(cli):
+    rng = np.random.default_rng(0)
+    sizes = []
+    for rows in (300_000, 1_200_000):
+        write("p.parquet", {"y": rng.integers(0, 2, rows), "s": rng.random(rows)})
+        cli("score p.parquet --label y --score s --bucketed --save-state state")
+        sizes.append(Path("state").stat().st_size)
+    assert max(sizes) < 65536 * 32 + 10_000
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_progress_shows_on_a_terminal_only(cli, columns, monkeypatch, suffix):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    line = f"score {write(f'p.{suffix}', columns)} --label y --score s"
+    monkeypatch.setattr(reading, "_PROGRESS_DELAY", 0)
+    assert cli(line).err == ""
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", terminal := Terminal())
+        assert cli(line).status == 0
+    assert "%|" in terminal.getvalue()
+
+
+@pytest.mark.parametrize("sets", ["--sets split", "--set-per-file"])
+def test_report(cli, columns, sets):
+    for name, rows in (("valid_part", slice(120)), ("test_part", slice(120, None))):
+        write(f"{name}.csv", part(columns, rows) | {"split": [name] * 120})
+    assert cli(f"report *_part.csv {EVERYTHING} {sets} --title <Launch> -o page.html").status == 0
+    page = Path("page.html").read_text(encoding="utf-8")
+    value = oracle.gauc(columns["y"], columns["t"], columns["g"], columns["w"])
+    for text in (f"{value:.4f}", "valid_part", "test_part", "&lt;Launch&gt;", "better"):
+        assert text in page
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+
+
+def test_as_a_program_it_loads_only_what_it_uses(cli, columns):
+    line = f"score {write('p.parquet', columns)} --label y --score s --min-auc 0.99 --json"
+    run = python("-X", "importtime", "-m", "aucplug", *line.split())
+    assert run.returncode == 1
+    value = json.loads(run.stdout)["scores"]["s"]["auc"]
+    assert value == pytest.approx(oracle.auc(columns["y"], columns["s"]))
+    assert " numba.core" in run.stderr
+    for unused in ("duckdb", "pandas.core", "scipy.linalg._", "matplotlib", "tqdm"):
+        assert f" {unused}" not in run.stderr
+
+
+def test_a_missing_dependency_names_the_extra(cli):
+    code = "import sys, aucplug.cli; sys.modules['duckdb'] = None; sys.exit(aucplug.cli.main())"
+    run = python("-c", code, *SCORE.split())
+    assert (run.returncode, run.stderr.count("\n"), "aucplug[cli]" in run.stderr) == (2, 1, True)

@@ -1,0 +1,251 @@
+"""Files as people save them give the clean file's result, or one line that names the cause."""
+
+import datetime
+import re
+import uuid
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from aucplug.cli import sources, text_sources
+from tests import oracle
+from tests.core.cli.files import csv_text, part, write
+
+ROLES = "--label y --score s --group g --no-intervals"
+FORMATS = ["csv", "tsv", "jsonl", "parquet"]
+
+
+def assert_right(result, columns):
+    y, s, g = columns["y"], columns["s"], columns["g"]
+    (entry,) = result["scores"].values()
+    assert result["rows"] == len(y)
+    assert entry == pytest.approx({"auc": oracle.auc(y, s), "gauc": oracle.gauc(y, s, g)})
+
+
+@pytest.fixture
+def columns(columns):
+    return part(columns, slice(80))
+
+
+@pytest.mark.parametrize("suffix", [*FORMATS, *(f"{suffix}.gz" for suffix in FORMATS)])
+def test_each_format(cli, columns, suffix):
+    assert_right(cli.json(f"score {write(f'p.{suffix}', columns)} {ROLES}"), columns)
+
+
+def insert(text, line, extra):
+    lines = text.splitlines(keepends=True)
+    return "".join([*lines[:line], extra, *lines[line:]])
+
+
+def as_booleans(text):
+    return re.sub("^0,", "false,", re.sub("^1,", "TRUE,", text, flags=re.M), flags=re.M)
+
+
+SAVED_FORMS = {
+    "semicolons": lambda text: text.replace(",", ";"),
+    "bars": lambda text: text.replace(",", "|"),
+    "spaces": lambda text: text.replace(",", " "),
+    "padded": lambda text: text.replace(",", " , "),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda text: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', text),
+    "all quoted": lambda text: "\ufeff" + re.sub(r"([^,\n]+)", r'"\1"', text),
+    "booleans": as_booleans,
+    "float labels": lambda text: re.sub(r"^([01]),", r"\1.0,", text, flags=re.M),
+    "minus one": lambda text: re.sub("^0,", "-1,", text, flags=re.M),
+    "minus sign": lambda text: text.replace("-", "\N{MINUS SIGN}"),
+    "header case": lambda text: text.replace("y,s,t,g", " Y,S ,T, G"),
+    "title": lambda text: "Scores s for y and g, as of 2024\n\n" + text,
+    "padded title": lambda text: "Export,,,,,\n,,,,,\n" + text,
+    "separator line": lambda text: "sep=;\r\n" + text.replace(",", ";").replace("\n", "\r\n"),
+    "empty rows": lambda text: "\n" + insert(text, 9, "\n,,,,,\n  \n,,\n") + "\n\n",
+    "repeated header": lambda text: insert(text, 9, "\ufeffy,s,t,g,w,day\n"),
+    "trailing separators": lambda text: text.replace("\n", ",\n"),
+    "carriage returns": lambda text: text.replace("\n", "\r"),
+    "mixed line endings": lambda text: text.replace("\n", "\r\n", 30),
+    "no last line ending": str.rstrip,
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_saved_forms(cli, columns, form):
+    Path("p.csv").write_bytes(SAVED_FORMS[form](csv_text(columns)).encode())
+    assert_right(cli.json(f"score p.csv {ROLES}"), columns)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_other_encodings_are_named_then_read(cli, columns, encoding):
+    columns["g"] = [f"é{user}" for user in columns["g"]]
+    Path("p.csv").write_text(csv_text(columns), encoding=encoding)
+    assert "--encoding" in cli.error(f"score p.csv {ROLES}")
+    assert_right(cli.json(f"score p.csv {ROLES} --encoding {encoding}"), columns)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("y,s\n1,.5\n\n0,\n", "line 4, column 's': a value is missing"),
+        ("T\ny,s\n1,.5\n0,n/a\n", "line 4, column 's': 'n/a' is not a number"),
+        ("y,s\n1,.5\n0,NaN\n", "line 3, column 's': the score is NaN"),
+        ("y,s\n1,.5\n,.2\n", "line 3, column 'y': a value is missing"),
+        ("y,s,note\n1,.5,\n,,total\n", "line 3, column 'y': a value is missing"),
+        ("y,s\n1,.5\n2,.2\n", "line 3, column 'y': 2 is not a label"),
+        ("y,s\n0,.5\n-1,.2\n", "line 3, column 'y': -1 is a third label"),
+        ("y,s\nyes,.5\nno,.2\n", "pass --pos-label"),
+        ("y,s\n1,0,5\n0,0,2\n0,0,3\n", "line 2, '1,0,5': it has more than the header's 2"),
+        ("y,s,x\n1,.5,a\n0,.2\n", "line 3, '0,.2': it has fewer than the header's 3"),
+        ("y,s\n1,.5\n# 0,.2\n", "line 3, column 'y'"),
+        ('y,s,x\n1,.5,"a\n0,.2,b\n', "a quote is not closed"),
+        ("0,.4\ny,s\n1,.5\n0,.2\n", "line 1 looks like a row"),
+        ("y,p\n0,.4\nx,y,s\na,1,.5\nb,0,.2\n", "line 2 looks like a row"),
+        ("y;s\n1;0,5\n0;0.2\n", "line 2, column 's': '0,5' has ',' where the decimal mark is '.'"),
+        ("y;s\n1;1,234\n0;987\n", "line 2, column 's': '1,234' is ambiguous"),
+        ("y;s\n1;1.234\n0;987\n", "line 2, column 's': '1.234' is ambiguous"),
+        ("y,s\n1,9007199254740993\n0,9007199254740992\n", "line 2, column 's': 9007199254740993"),
+        ("y,s\n1,2e999\n0,1e999\n", "too large for float64"),
+        ("y,s,s\n1,.5,.4\n", "'s' is ambiguous"),
+        ("Title\ny;prob;user\n1;.5;a\n", "no column 's'; the columns are 'y', 'prob', 'user'"),
+        ("Title\n\nclick,p\n1,.5\n", "no column 'y'; the columns are 'click', 'p'"),
+        ("", "the file is empty"),
+        ("PK\x03\x04", "this format is not read"),
+        ("PAR1 and no more", "Parquet"),
+        ('{"y": 1, "s": 0.5}\n{"y": 0, "s"\n', "Malformed JSON near line"),
+        ('{"y": 1, "s": 0.5}\n{}\n', "record 2, column 'y': a value is missing"),
+        ('{"y": 1, "p": 0.5}\n', "no column 's'; the columns are 'y', 'p'"),
+    ],
+)
+def test_faults_name_the_file_and_the_cause(cli, text, cause):
+    Path("bad").write_text(text)
+    message = cli.error("score bad --label y --score s")
+    assert "error: bad: " in message
+    assert cause in message
+
+
+@pytest.mark.parametrize(("mark", "auc"), [("point", 1.0), ("comma", 0.0)])
+def test_a_stated_decimal_mark_settles_thousands(cli, mark, auc):
+    Path("p.csv").write_text("y;s\n1;1,234\n0;987\n")
+    assert (
+        cli.json(f"score p.csv --label y --score s --decimal {mark}")["scores"]["s"]["auc"] == auc
+    )
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "jsonl.gz", "parquet.gz", "parquet"])
+def test_a_file_cut_short_is_refused(cli, suffix):
+    columns = {"y": [0, 1] * 10_000, "s": list(range(20_000))}
+    path = Path(write(f"p.{suffix}", columns))
+    path.write_bytes(path.read_bytes()[:-2000])
+    assert f"error: {path}: " in cli.error(f"score {path} --label y --score s")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "place"), [("csv", "line 9002"), ("jsonl", "record 9001"), ("parquet", "row 9001")]
+)
+def test_a_late_fault_is_placed_across_batches(cli, monkeypatch, suffix, place):
+    monkeypatch.setattr(sources, "BATCH_ROWS", 4096)
+    monkeypatch.setattr(text_sources, "BATCH_ROWS", 4096)
+    write(f"p.{suffix}", {"y": [0, 1] * 5000, "s": [0.5] * 9000 + [float("nan")] * 1000})
+    assert f"{place}, column 's'" in cli.error(f"score p.{suffix} --label y --score s")
+
+
+def test_a_late_change_of_form_loses_and_repeats_no_row(cli):
+    """Whole numbers, then fractions and other line endings, beyond any sample or first batch."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 1_500_000)
+    s = [*rng.integers(0, 99, len(y) - 1000).tolist(), *rng.random(1000).tolist()]
+    text = csv_text({"y": y.tolist(), "s": s, "pad": ["x" * 16] * len(y)})
+    Path("p.csv").write_bytes(text[:-500].encode() + text[-500:].replace("\n", "\r\n").encode())
+    result = cli.json("score p.csv --label y --score s --no-intervals")
+    assert result["rows"] == len(y)
+    assert result["scores"]["s"]["auc"] == pytest.approx(roc_auc_score(y, s), abs=1e-12)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_scores_keep_every_digit(cli, suffix):
+    write(f"p.{suffix}", {"y": [1, 0, 1, 0], "s": [1 + 2**-52, 1.0, float("inf"), -1e308]})
+    write("narrow.parquet", {"y": [0], "s": np.float32([1.0])})
+    result = cli.json(f"score narrow.parquet p.{suffix} --label y --score s")
+    assert result["scores"]["s"]["auc"] == 1.0
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_ids_stay_text(cli, suffix):
+    users = ["#7", "007", "7", "7.0", "NA", "null", str(2**70), str(2**70 + 1)]
+    columns = {"g": users * 2, "y": [1] * 8 + [0] * 8, "s": [*range(8), *[3.5] * 8]}
+    result = cli.json(f"score {write(f'p.{suffix}', columns)} {ROLES}")
+    assert (result["groups_used"], result["rows"]) == (8, 16)
+
+
+def test_globs_join_formats_with_columns_in_any_order(cli, columns):
+    Path("day=1").mkdir()
+    for index, suffix in enumerate(FORMATS):
+        names = np.random.default_rng(index).permutation(list(columns))
+        write(f"day=1/p.{suffix}", part({n: columns[n] for n in names}, slice(index, None, 4)))
+    assert_right(cli.json(f"score **/p.* {ROLES}"), columns)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        lambda ids: pa.array(ids, pa.uint64()),
+        lambda ids: pa.array(ids, pa.float64()),
+        lambda ids: pa.array(map(str, ids)).dictionary_encode(),
+        lambda ids: pa.array([Decimal(n) for n in ids]),
+        lambda ids: pa.array([datetime.date(2024, 1, 1) + datetime.timedelta(n) for n in ids]),
+        lambda ids: pa.array([uuid.UUID(int=n).bytes for n in ids], pa.uuid()),
+    ],
+)
+def test_typed_ids_meet_their_text(cli, columns, typed):
+    ids = typed(columns["g"])
+    texts = [int(value) if isinstance(value, float) else value for value in ids.to_pylist()]
+    write("a.parquet", part(columns | {"g": ids}, slice(40)))
+    write("b.csv", part(columns | {"g": texts}, slice(40, None)))
+    assert_right(cli.json(f"score a.parquet b.csv {ROLES}"), columns)
+
+
+def test_other_parquet_types(cli, columns):
+    typed = {
+        "y": [bool(label) for label in columns["y"]],
+        "s": [Decimal(str(score)) for score in columns["s"]],
+        "g": [bytes([255, user]) for user in columns["g"]],
+    }
+    assert_right(cli.json(f"score {write('p.parquet', typed)} {ROLES}"), columns)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"g": [1.0, 2.0**60]}, "row 2, column 'g': the id holds"),
+        ({"g": ["a", None]}, "row 2, column 'g': a value is missing"),
+        ({"s": [0, 2**60 + 1]}, "row 2, column 's': the score holds"),
+        ({"s": [[0.1, 0.9], [0.8, 0.2]]}, "column 's': it holds list"),
+        ({"s": [datetime.date(2024, 1, 1)] * 2}, "row 1, column 's': '2024-01-01' is not a number"),
+        ({"w": [1, -1]}, "row 2, column 'w': the weight is negative"),
+    ],
+)
+def test_parquet_faults(cli, change, cause):
+    write("p.parquet", {"y": [1, 0], "s": [0.5, 0.2], "g": [1, 1], "w": [1, 1]} | change)
+    assert cause in cli.error(f"score p.parquet {ROLES} --weight w")
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_names_stay_text(cli, columns, suffix):
+    names = {"y": "是否 点击", "s": "p'); select 1 --\x1b[2J", "g": "a.b/c~0[*]"}
+    path = f"it's [1]*.{suffix}"
+    write(path, {name: columns[role] for role, name in names.items()})
+    write(f"it's 1 decoy.{suffix}", part(columns, slice(3)))
+    arguments = [path, "--label", names["y"], "--score", names["s"], "--group", names["g"]]
+    assert_right(cli.json("score --no-intervals", *arguments), columns)
+    assert "p'); select 1 --\\x1b[2J" in cli("score", *arguments).out
+
+
+def test_only_local_files_are_read_and_each_once(cli, columns):
+    write("p.csv", columns)
+    assert "no such file" in cli.error(f"score p.csv q*.csv {ROLES}")
+    assert "is a folder" in cli.error(f"score . {ROLES}")
+    assert "named twice" in cli.error(f"score p.csv ./*.csv {ROLES}")
+    database = text_sources.CsvSource("p.csv", False, ["y"], "utf-8")._database
+    for setting in ("autoinstall_known_extensions", "autoload_known_extensions"):
+        assert database.sql(f"SELECT current_setting('{setting}')").fetchall() == [(False,)]
