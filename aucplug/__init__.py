@@ -1,5 +1,6 @@
 """Exact AUC, bucketed AUC and GAUC as fast, mergeable metrics."""
 
+from aucplug import metrics, reporting, statistics, streams
 from aucplug.errors import (
     InputError,
     PrecisionWarning,
@@ -43,4 +44,8 @@ __all__ = [
     "gauc",
     "load",
     "needs_extra",
+    *metrics.__all__,
+    *reporting.__all__,
+    *statistics.__all__,
+    *streams.__all__,
 ]

@@ -19,7 +19,8 @@ def _library_of_type(kind: type) -> str | None:
 
 def library_of(values: object) -> str | None:
     """Which of pandas, polars, pyarrow and torch `values` belongs to, if any."""
-    return _library_of_type(type(values))
+    kind: type = type(values)
+    return _library_of_type(kind)
 
 
 def frame_columns(values: Any) -> list[Any] | None:

@@ -45,17 +45,17 @@ class IdColumn(NamedTuple):
         return IdColumn(values, self.words)
 
 
-def _from_floats(values: Array) -> IdColumn:
+def _from_floats(values: Array, source_type: Any = None, eps: float = 0.0) -> IdColumn:
     if np.isnan(values).any():
         raise missing_error(_NAME, int(np.isnan(values).argmax()))
     # From this size on, neighbouring integers share a float, so users may already be mixed up.
-    limit = 2.0 ** min(np.finfo(values.dtype).nmant + 1, 53)
+    limit = 2 / max(eps or float(np.finfo(values.dtype).eps), 2.0**-52)
     unsafe = (np.abs(values) >= limit) | (values != np.floor(values))
     if unsafe.any():
         row = int(unsafe.argmax())
         raise InputError(
-            f"group_id holds the {values.dtype} {values[row]} at row {row}, which cannot stand "
-            "for an id exactly; load ids as integers or strings"
+            f"group_id holds the {source_type or values.dtype} {values[row]} at row {row}, which "
+            "cannot stand for an id exactly; load ids as integers or strings"
         )
     return IdColumn(values.astype(np.int64))
 
@@ -177,6 +177,16 @@ def _from_pandas(values: Any) -> IdColumn:
     return _from_array(as_column(values, _NAME))
 
 
+def _from_torch(values: Any) -> IdColumn:
+    array = as_column(values, _NAME)
+    if not values.is_floating_point():
+        return _from_array(array)
+    import torch
+
+    # Half precision arrives widened, which hides how few ids it could tell apart.
+    return _from_floats(array, values.dtype, torch.finfo(values.dtype).eps)
+
+
 def read_column(values: Any) -> IdColumn:
     """Check one column of ids. The result may share the caller's memory."""
     if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0:
@@ -186,6 +196,8 @@ def read_column(values: Any) -> IdColumn:
         )
     readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     reader = readers.get(library_of(values) or "")
+    if library_of(values) == "torch":
+        return _from_torch(values)
     if reader is None or not hasattr(values, "__len__") or not len(values):
         return _from_array(as_column(values, _NAME))
     refuse_nulls(values, _NAME)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aucplug.kernels.jit import Array, at, frozen, kernel
-from aucplug.kernels.threads import over_rows, run, spans, thread_count
+from aucplug.kernels.threads import over_rows, run, thread_count
 
 # Below this, packing costs more than NumPy's argsort.
 _FEWEST_TO_PACK = 2048
@@ -42,21 +42,17 @@ def take(values: Array, rows: Array) -> Array:
     return out
 
 
-def sort_in_place(values: Array) -> None:
+def sort_in_place(values: Array, threads: int = 0) -> None:
     """`values.sort()`, on several threads."""
-    threads = thread_count(len(values))
-    parts = spans(len(values), threads)
-
-    def separate(first: int, last: int) -> None:
-        # One cut at a time: NumPy vectorises a partition only around a single position.
-        if last - first > 1:
-            middle, start = (first + last) // 2, parts[first].start
-            values[start : parts[last - 1].stop].partition(parts[middle].start - start)
-            run(lambda half: separate(*half), [(first, middle), (middle, last)], 2)
-        else:
-            values[parts[first]].sort()
-
-    separate(0, threads)
+    threads = threads or thread_count(len(values))
+    if threads == 1:
+        values.sort()
+        return
+    # One cut at a time: NumPy vectorises a partition only around a single position.
+    cut = len(values) * (threads // 2) // threads
+    values.partition(cut)
+    halves = [(values[:cut], threads // 2), (values[cut:], threads - threads // 2)]
+    run(lambda half: sort_in_place(*half), halves, 2)
 
 
 def sort_order(scores: Array) -> tuple[Array, Array]:

@@ -21,6 +21,7 @@ Tally = tuple[Array, Array, Array, Array]
 # A level is the number of low bits that bucket keys lose. At EXACT each score is its own bucket.
 EXACT = -1
 COARSEST = 63
+_SLOT_BYTES = 1 << 22
 _HALF, _ONE = 0x3FE0000000000000, 0x3FF0000000000000
 
 
@@ -225,6 +226,39 @@ def sorted_rows(positive: Array, scores: Array, weights: Array | None) -> tuple[
     )
     one, zero = np.ones(1), np.zeros(1)
     return (negatives, negatives, one, zero), (positives, positives, zero, one)
+
+
+@kernel
+def _count_into(positive: Array, scores: Array, level: int, first_key: int, slots: Array) -> int:
+    """Fill each slot with a bucket's low, high, negatives and positives; move the used ones up."""
+    for slot in range(len(slots)):
+        slots[slot, 0], slots[slot, 1], slots[slot, 2], slots[slot, 3] = np.inf, -np.inf, 0, 0
+    for row in range(len(scores)):
+        score = scores[row]
+        entry = slots[at(bucket_key(np.float64(score), level) - first_key)]
+        entry[0], entry[1] = min(entry[0], score), max(entry[1], score)
+        entry[at(2 + positive[row])] += 1
+    count = 0
+    for slot in range(len(slots)):
+        for field in range(4):
+            slots[at(count), field] = slots[slot, field]
+        count += slots[slot, 2] + slots[slot, 3] > 0
+    return count
+
+
+def counted_buckets(positive: Array, scores: Array, level: int) -> Tally | None:
+    """The buckets of unweighted rows, found without sorting; None if their keys lie far apart."""
+    if level == EXACT or len(scores) > 1 << 24:  # the most that float32 slots can count
+        return None
+    first, last = (bucket_key(float(score), level) for score in (scores.min(), scores.max()))
+    if last - first >= min(2 * len(scores), _SLOT_BYTES // (4 * scores.itemsize)):
+        return None
+    slots = np.empty((last - first + 1, 4), scores.dtype)
+    count = _count_into(frozen(positive), frozen(scores), level, first, slots)
+    if count > _SLOT_BYTES // 48:
+        return None
+    low, high, negatives, positives = np.array(slots[:count].T, np.float64, order="C")
+    return low, high, negatives, positives
 
 
 def exact_tally(positive: Array, scores: Array, weights: Array | None) -> Tally:

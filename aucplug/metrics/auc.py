@@ -1,30 +1,24 @@
 """Exact AUC."""
 
-from numbers import Real
 from typing import Any
 
-from aucplug.errors import InputError, UndefinedMetricError, undefined
+from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch, check_batch
 from aucplug.inputs.labels import Label, check_pos_label
 from aucplug.kernels import pairs, tally
 from aucplug.metrics.base import RowMetric
-from aucplug.metrics.score_table import ScoreTable, require_both_classes
+from aucplug.metrics.score_table import ScoreTable, check_fraction, require_both_classes
 
 
 def _check_max_fpr(max_fpr: Any) -> float | None:
-    if max_fpr is None:
-        return None
-    if not isinstance(max_fpr, Real) or not 0 < float(max_fpr) <= 1:
-        raise InputError(f"max_fpr is {max_fpr!r}; pass a number above 0 and at most 1")
-    return None if max_fpr == 1 else float(max_fpr)
+    fraction = 1 if max_fpr is None else check_fraction(max_fpr, "max_fpr")
+    return None if fraction == 1 else fraction
 
 
 def exact_auc(batch: Batch, max_fpr: float | None = None) -> float:
     """The AUC of checked rows. Raises UndefinedMetricError if they have none."""
     if max_fpr is not None:
-        table = ScoreTable.of(batch)
-        require_both_classes(table.negatives.sum(), table.positives.sum(), batch.positive)
-        return table._partial_auc(max_fpr)
+        return ScoreTable._outline(batch)._partial_auc(max_fpr)
     if batch.weights is None:
         half_wins, negatives, positives = pairs.count_pairs(batch.positive, batch.scores)
         require_both_classes(negatives, positives, batch.positive)

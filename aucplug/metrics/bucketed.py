@@ -79,8 +79,10 @@ class BucketedAUC(Metric):
         step = max(_BLOCK_ROWS if batch.weights is None else _BLOCK_ROWS // 2, self.max_buckets)
         for start in range(0, len(batch), step):
             block = batch[start : start + step]
-            for side in tally.sorted_rows(block.positive, block.scores, block.weights):
-                self._fold(side)
+            rows = block.positive, block.scores
+            counted = block.weights is None and tally.counted_buckets(*rows, self._level)
+            for part in [counted] if counted else tally.sorted_rows(*rows, block.weights):
+                self._fold(part)
 
     def _add(self, batch: Batch) -> None:
         if len(batch) >= _BLOCK_ROWS // 2:

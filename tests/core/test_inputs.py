@@ -208,6 +208,7 @@ def test_missing_values_name_the_argument_and_row(argument, values):
         ({"group_id": [7, 7, "7"]}, "group_id holds '7', a str, at row 2"),
         ({"group_id": [0, 1, 0.5]}, "group_id.* 0.5 at row 2"),
         ({"group_id": np.float32([0, 1, 2**24])}, "group_id.*float32.* row 2"),
+        ({"group_id": torch.tensor([0, 1, 301]).bfloat16()}, "group_id.*bfloat16.* row 2"),
         ({"group_id": [0, 1, 2**64]}, "group_id.* row 2.*strings"),
         ({"group_id": np.zeros((3, 2), int)}, r"group_id has shape \(3, 2\).*list of columns"),
         ({"group_id": [[0, 0, 0], [0, 0]]}, r"group_id has columns of lengths \[3, 2\]"),
@@ -233,7 +234,9 @@ def test_bad_input_names_its_cause(change, message):
         aucplug.gauc(**{"y_true": [1, 0, 1], "y_score": [3, 2, 1], "group_id": [0, 0, 0]} | change)
 
 
-@pytest.mark.parametrize("dtype", "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 O".split())
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "O"]
+)
 def test_labels_in_any_numeric_type(dtype):
     expected = oracle.auc(LABELS, SCORES)
     assert aucplug.auc(LABELS.astype(dtype), SCORES) == expected
