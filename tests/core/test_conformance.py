@@ -195,5 +195,5 @@ def test_bound_metric_scores_many_vectors(spec, oracle):
     expected = [oracle(labels, vector, ids, weights) for vector in vectors]
     labels[...], ids[...], weights[...] = 0, 0, 0
     assert [bound(vector) for vector in vectors] == close_to(expected)
-    with pytest.raises(InputError, match=r"60.* 59"):
+    with pytest.raises(InputError, match=r"60.*59"):
         bound(scores[1:])
