@@ -52,16 +52,16 @@ def _fill_from_top(weights: Array, out: Array) -> None:
         out[at(step)] = total + lost
 
 
-def from_top(weights: Array) -> Array:
+def from_top(weights: Array, out: Array | None = None) -> Array:
     """The weight of the highest 0, 1, 2 ... entries, with no drift from rounding."""
-    out = np.empty(len(weights) + 1)
+    out = np.empty(len(weights) + 1) if out is None else out
     _fill_from_top(weights, out)
     return out
 
 
-def shares_from_top(weights: Array) -> Array:
+def shares_from_top(weights: Array, out: Array | None = None) -> Array:
     """`from_top` as shares of the whole; NaN if that is zero."""
-    out = from_top(weights)
+    out = from_top(weights, out)
     out /= out[-1] or np.nan
     return out
 

@@ -7,6 +7,9 @@ from aucplug.kernels.jit import Array, at, kernel
 from aucplug.kernels.tally import unit_scale
 from aucplug.kernels.threads import run, thread_count
 
+# Counting the rows above each positive vectorises, and beats a heap for this many positives.
+_MOST_TO_COMPARE = 64
+
 
 @kernel
 def _sink(heap: Array, size: int, place: int, value: float) -> None:
@@ -21,9 +24,9 @@ def _sink(heap: Array, size: int, place: int, value: float) -> None:
 
 
 @kernel
-def _highest(values: Array, count: int, top: Array) -> int:
-    """Fill `top` with the highest of `values[:count]`, descending. Returns how many."""
-    size = min(count, len(top))
+def _highest(values: Array, top: Array) -> int:
+    """Fill `top` with the highest of `values`, descending. Returns how many."""
+    count, size = len(values), min(len(values), len(top))
     for place in range(size - 1, -1, -1):
         _sink(top, size, place, values[at(count - size + place)])
     for row in range(count - size):
@@ -36,48 +39,58 @@ def _highest(values: Array, count: int, top: Array) -> int:
 
 
 @kernel
+def _discounted_gain(scores: Array, gains: Array, discounts: Array, top: Array) -> float:
+    """The DCG of a group whose last rows have these `gains`. Tied rows share their ranks."""
+    rows, k = len(scores), len(discounts) - 1
+    few, last_place = len(gains) <= _MOST_TO_COMPARE, 0
+    ranked = top[: 0 if few else _highest(scores, top)][::-1]
+    for row in range(0 if few else rows):
+        last_place += scores[row] >= ranked[0]
+    total = 0.0
+    for index in range(len(gains)):
+        score, above, through = scores[at(rows - len(gains) + index)], 0, 0
+        if few:
+            for row in range(rows):
+                above += scores[row] > score
+                through += scores[row] >= score
+        elif score >= ranked[0]:
+            above = len(ranked) - int(np.searchsorted(ranked, score, side="right"))
+            below = int(np.searchsorted(ranked, score))
+            through = len(ranked) - below if below else last_place
+        if through and above < k:
+            shared = (discounts[at(min(through, k))] - discounts[at(above)]) / (through - above)
+            total += gains[index] * shared
+    return total
+
+
+@kernel
 def _ndcgs(
     scores: Array, weights: Array, edges: Array, totals: Array, discounts: Array, out: Array
 ) -> None:
-    """`weights` is empty if all are 1, and `discounts` has one for each rank that counts."""
+    """`weights` is empty if all are 1. `discounts[r]` is the sum over the first `r` ranks."""
     longest = np.max(edges[2::2] - edges[:-2:2])
-    ranked, gains = np.empty(longest), np.empty(longest)
-    top, tied_gain, tied_rows = np.empty((3, len(discounts)))
+    kept, gains, top = np.empty(longest), np.empty(longest), np.empty(len(discounts) - 1)
     for group in range(len(out)):
         if totals[2 * group] == 0 or totals[2 * group + 1] == 0:
             out[group] = np.nan
             continue
-        scale, count = unit_scale(float(totals[2 * group + 1])), 0
+        scale, rows, positives = unit_scale(totals[2 * group + 1]), 0, 0
         for row in range(edges[2 * group], edges[2 * group + 2]):
             weight = weights[at(row)] if len(weights) else 1.0
-            ranked[at(count)] = scores[at(row)]
-            gains[at(count)] = weight * scale if row >= edges[2 * group + 1] else 0.0
-            count += weight > 0
-        size = _highest(ranked, count, top)
-        # Rows of equal score share their gains evenly, with those past the last rank too.
-        tied_gain[:size] = tied_rows[:size] = 0
-        for row in range(count):
-            if ranked[row] >= top[size - 1]:
-                rank, span = 0, size
-                while span > 1:
-                    rank += (span >> 1) * (top[at(rank + (span >> 1) - 1)] > ranked[row])
-                    span -= span >> 1
-                tied_gain[at(rank)] += gains[row]
-                tied_rows[at(rank)] += 1
-        actual = ideal = gain = 0.0
-        for rank in range(size):
-            gain = tied_gain[rank] / tied_rows[rank] if tied_rows[rank] else gain
-            actual += gain * discounts[rank]
-        positives = min(count, edges[2 * group + 2] - edges[2 * group + 1])
-        for rank in range(_highest(gains[count - positives :], positives, top)):
-            ideal += top[rank] * discounts[rank]
+            kept[at(rows)], gains[at(positives)] = scores[at(row)], weight * scale
+            rows += weight > 0
+            positives += (weight > 0) & (row >= edges[2 * group + 1])
+        actual, ideal = _discounted_gain(kept[:rows], gains[:positives], discounts, top), 0.0
+        for rank in range(_highest(gains[:positives], top)):
+            ideal += top[rank] * (discounts[rank + 1] - discounts[rank])
         out[group] = min(actual / ideal, 1.0)
 
 
 def group_ndcgs(scores: Array, edges: Array, weights: Array | None, totals: Array, k: int) -> Array:
     """Each group's NDCG at `k`, or NaN where a class has no weight."""
     out, threads = np.empty(len(edges) // 2), thread_count(len(scores))
-    discounts = 1 / np.log2(np.arange(min(k, int(np.diff(edges[::2]).max()))) + 2)
+    ranks = np.arange(min(k, int(np.diff(edges[::2]).max()))) + 1
+    discounts = np.append(0.0, np.cumsum(1 / np.log2(ranks + 1)))
     gains, totals = np.empty(0) if weights is None else weights, totals.astype(np.float64)
 
     def score(span: tuple[int, int]) -> None:

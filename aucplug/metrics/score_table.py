@@ -185,20 +185,24 @@ class ScoreTable:
 
         Thresholds descend from one that no score reaches: infinity, or NaN if a score is infinite.
         """
-        fpr, tpr = self._rates()
+        threshold, fpr, tpr = np.empty((3, len(self) + 1))  # one block takes fewer page faults
+        threshold[0], threshold[1:] = np.nan if np.inf in self.high[-1:] else np.inf, self.low[::-1]
+        curves.shares_from_top(self.negatives, fpr)
+        curves.shares_from_top(self.positives, tpr)
         self._warn_unless(fpr[-1] == tpr[-1])
-        unreached = np.nan if np.inf in self.high[-1:] else np.inf
-        return Table(threshold=np.append(unreached, self.low[::-1]), fpr=fpr, tpr=tpr)
+        return Table(threshold=threshold, fpr=fpr, tpr=tpr)
 
     def precision_recall_curve(self) -> Table:
         """threshold, precision, recall: one row for each score, from the highest down."""
-        found, flagged = curves.from_top(self.positives), curves.from_top(self.negatives)[1:]
-        total, found = found[-1], found[1:]
+        threshold, flagged, found = np.empty((3, len(self) + 1))
+        total = curves.from_top(self.positives, found)[-1]
+        curves.from_top(self.negatives, flagged)
         self._warn_unless(total)
+        threshold[1:], flagged, found = self.low[::-1], flagged[1:], found[1:]
         flagged += found
         precision = np.divide(found, flagged, out=flagged)
         found /= total or np.nan
-        return Table(threshold=self.low[::-1].copy(), precision=precision, recall=found)
+        return Table(threshold=threshold[1:], precision=precision, recall=found)
 
     def histogram(self, bins: Any = 20) -> Table:
         """low, high, positives, negatives: each class's weight in each bin, lowest first.
