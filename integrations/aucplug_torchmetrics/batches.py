@@ -159,10 +159,13 @@ def without_repeats(batches: list[Batch], ignore_index: int | None) -> list[Batc
     if not batches:
         return []
     row_id = torch.cat([batch["row_id"] for batch in batches])
+    unnamed = [{name: c for name, c in batch.items() if name != "row_id"} for batch in batches]
+    if (row_id[1:] > row_id[:-1]).all():
+        return unnamed
     rows, (lowest, highest) = len(row_id), map(int, row_id.aminmax())
     # Indices into a data set serve as slots as they are, which spares a sort.
     dense = highest - lowest < 2 * rows
-    slots = row_id - lowest if dense else row_id.unique(return_inverse=True)[1]
+    slots = row_id - lowest if dense else torch.unique(row_id, return_inverse=True)[1]
     place = torch.arange(rows, device=row_id.device)
     first = place.new_full((int(slots.max()) + 1,), rows).scatter_reduce_(0, slots, place, "amin")
     first = first.index_select(0, slots)
@@ -177,11 +180,7 @@ def without_repeats(batches: list[Batch], ignore_index: int | None) -> list[Batc
                 "row's index in the whole data set, and use one metric for each data set"
             )
     masks = keep.split([len(batch["row_id"]) for batch in batches])  # type: ignore[no-untyped-call]
-    return [
-        _select({name: column for name, column in batch.items() if name != "row_id"}, mask)
-        for batch, mask in zip(batches, masks, strict=True)
-        if mask.any()
-    ]
+    return [_select(batch, mask) for batch, mask in zip(unnamed, masks, strict=True) if mask.any()]
 
 
 def _label_sums(target: Tensor, ignore_index: int | None) -> Tensor:

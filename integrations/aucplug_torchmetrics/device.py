@@ -1,5 +1,7 @@
 """Exact AUC and GAUC in torch operations of fixed shapes: no loop over groups, and no waiting."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -36,7 +38,8 @@ def can_read(batch: Batch) -> bool:
 def value(metric: Metric, batch: Batch, ignore_index: int | None) -> Tensor:
     """The value of one or more rows; NaN if it is undefined or if any row is bad."""
     scores, labels, weights = batch["preds"], widened(batch["target"]), batch.get("sample_weight")
-    positive = labels == (1 if metric.pos_label is None else metric.pos_label)
+    pos_label: Any = 1 if metric.pos_label is None else metric.pos_label
+    positive = labels.eq(pos_label)
     negative = ~positive
     if ignore_index is not None:
         kept = labels != ignore_index
@@ -123,16 +126,13 @@ def _mean_over_groups(
     half_wins = (below[start] - base) + (below[stop] - base)
     beaten = half_wins.double() / (2 * (below[last] - base)).double()
 
-    group_weight = {
-        "impressions": lambda: negatives + positives,
-        "positives": lambda: positives,
-        "uniform": lambda: 1.0,
-        "pairs": lambda: negatives * positives,
-    }[weighting]()  # type: ignore[no-untyped-call]
     counted = positive & usable
-    share = torch.where(
-        counted, (1.0 if weights is None else weights) / positives * group_weight, 0
-    )
+    share = (torch.ones_like(beaten) if weights is None else weights) / positives
+    if weighting == "impressions":
+        share *= negatives + positives
+    elif weighting != "uniform":
+        share *= positives * negatives if weighting == "pairs" else positives
+    share = torch.where(counted, share, 0.0)
     whole = share.sum()
     mean = torch.where(counted, share * beaten, 0.0).sum() / whole
     return torch.where(whole > 1e-290, mean, torch.nan)  # less may have lost digits to underflow

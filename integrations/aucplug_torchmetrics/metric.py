@@ -209,15 +209,13 @@ class Metric(torchmetrics.Metric):
         self._in_state_dict = mode
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
         if self._in_state_dict:
             destination[prefix + _STATE_KEY] = self._state.pack()
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
         if prefix + _STATE_KEY in state_dict:
-            loaded = self._state.fresh()
-            loaded.merge(loaded.unpack(state_dict.pop(prefix + _STATE_KEY), self.device))
-            self._state = loaded
+            self._state = self._state.unpack(state_dict.pop(prefix + _STATE_KEY), self.device)
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _apply(self, *args: Any, **kwargs: Any) -> Any:

@@ -1,7 +1,8 @@
 """The rows that a metric has seen: in a core metric, or still in tensors."""
 
 import io
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -42,9 +43,15 @@ class State:
         settings = self.ignore_index, self.force_device_path, self.keeps_on_device
         return State(self.core.fresh(), *settings)
 
-    @property
-    def specification(self) -> str:
-        return f"{self.core.specification} with ignore_index={self.ignore_index}"
+    def _require_same_settings(self, other: "State") -> None:
+        ours, theirs = (
+            f"{state.core.specification} with ignore_index={state.ignore_index}"
+            for state in (self, other)
+        )
+        if ours != theirs:
+            raise InputError(
+                f"cannot merge {theirs} into {ours}; the class and all settings must be the same"
+            )
 
     def add(self, preds: Any, target: Any, group_id: Any, sample_weight: Any, row_id: Any) -> None:
         """Take in a batch, or raise InputError with nothing changed."""
@@ -55,7 +62,7 @@ class State:
                 self.core.update(target, preds, group_id, sample_weight=sample_weight)
                 self.core_has_rows = self.core_has_rows or len(preds) > 0
                 return
-        if row_id is not None and _is_bucketed(self.core):
+        if row_id is not None and not self.named and _is_bucketed(self.core):
             raise InputError(
                 f"{self.core.specification} keeps no rows, so row_id cannot remove repeats; "
                 "leave it out, and give the DataLoader an aucplug_torchmetrics.UnpaddedSampler"
@@ -104,11 +111,7 @@ class State:
 
     def merge(self, other: "State") -> None:
         """Add the rows of `other`, or raise InputError with nothing changed."""
-        if other.specification != self.specification:
-            raise InputError(
-                f"cannot merge {other.specification} into {self.specification}; "
-                "the class and all settings must be the same"
-            )
+        self._require_same_settings(other)
         self.core.merge(other.core)
         self.core_has_rows |= other.core_has_rows
         self.fault = self.fault or other.fault
@@ -139,12 +142,14 @@ class State:
     def _device_value(self, kept: list[Batch]) -> Tensor | None:
         if not self.keeps_on_device or self.core_has_rows or len(kept) != 1:
             return None
-        if not device.can_read(kept[0]) or (kept[0]["preds"].is_cpu and not self.force_device_path):
+        place = kept[0]["preds"].device
+        off_host = place.type != "cpu" or self.force_device_path
+        if not (off_host and device.has_float64(place) and device.can_read(kept[0])):
             return None
         return device.value(self.core, kept[0], self.ignore_index)
 
     def _core_with(self, kept: list[Batch]) -> Metric:
-        core = self.core.fresh().merge(self.core)
+        core = deepcopy(self.core)
         for batch in kept:
             self._feed(core, batch)
         return core
@@ -172,6 +177,7 @@ class State:
             "core": _tensor_of(self.core.to_bytes()),
             "ignore_index": self.ignore_index,
             "core_has_rows": self.core_has_rows,
+            "waiting_scores": self.waiting_scores,
             "fault": self.fault,
             "waiting": [_stored(batch) for batch in _few(self.waiting)],
             "named": [_stored(batch) for batch in _few(self.named)],
@@ -181,13 +187,15 @@ class State:
         return torch.frombuffer(file.getbuffer(), dtype=torch.uint8).clone()
 
     def unpack(self, packed: Tensor, place: torch.device) -> Self:
-        """The state in `packed`, with its tensors on `place`, for `merge`. Runs no code from it."""
+        """The state in `packed`, which must have these settings. Runs no code from it."""
         content = torch.load(io.BytesIO(packed.cpu().numpy().data), "cpu", weights_only=True)
         content["core"] = aucplug.from_bytes(content["core"].numpy().tobytes())
         place = place if device.has_float64(place) else _CPU
         for kind in ("waiting", "named"):
             content[kind] = [batches.moved(_revived(batch), place) for batch in content[kind]]
-        return type(self)(**content, force_device_path=False, keeps_on_device=False)
+        unpacked = replace(self, **content)
+        self._require_same_settings(unpacked)
+        return unpacked
 
 
 def _few(kept: list[Batch]) -> list[Batch]:
