@@ -1,6 +1,7 @@
 """Callbacks that evaluate metrics and stop on them, and the way to give an estimator ids."""
 
 import copy
+import json
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -143,6 +144,8 @@ class early_stopping(evaluation):
         return super().before_iteration(model, epoch, evals_log)
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        if epoch == 0:
+            _refuse_rewriting(_boosters(model)[0])
         log = evals_log[deciding_set(self._validation_names[_boosters(model)[0]], self._stop_on)]
         value = log[logged_name(next(iter(self._evaluate.metrics)))][-1]
         value = value[0] if isinstance(value, tuple) else value  # cv logs a mean and a deviation
@@ -156,6 +159,19 @@ class early_stopping(evaluation):
         if best := self._best.pop(model, None):
             model.set_attr(best_iteration=str(best.record), best_score=repr(best.value))
         return model
+
+
+def _refuse_rewriting(booster: xgb.Booster) -> None:
+    config = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    dropout = config.get("dart_train_param", {})
+    if config["name"] == "gblinear" or any(
+        float(dropout.get(name, 0)) for name in ("rate_drop", "one_drop")
+    ):
+        raise InputError(
+            "dropout and gblinear rewrite earlier rounds, so the best round's model cannot be "
+            "recovered; follow the metric with aucplug_xgboost.evaluation, and retrain for that "
+            "many rounds"
+        )
 
 
 def fit(

@@ -262,5 +262,8 @@ def test_early_stopping_refuses_what_it_cannot_honour():
         train({"own": valid}, dtrain=valid, callbacks=[stop])
     with pytest.raises(InputError, match=r"\['valid'\]"):
         train({"valid": valid}, callbacks=[ax.early_stopping(AUC(), 3, stop_on="test")])
+    for params in ({"booster": "gblinear"}, {"booster": "dart", "rate_drop": 0.1}):
+        with pytest.raises(InputError, match="rewrite earlier rounds"):
+            train({"valid": valid}, params, callbacks=[stop])
     with pytest.raises(InputError, match="its own name"):
         xgb.train(PARAMS, valid, evals=[(valid, "v"), (valid, "v")], callbacks=[stop])
