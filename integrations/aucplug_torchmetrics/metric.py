@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import torchmetrics
@@ -55,6 +55,10 @@ class Metric(torchmetrics.Metric):
     full_state_update = True  # makes wrappers that copy registered states, as Running does, refuse
     plot_lower_bound = 0.0
     plot_upper_bound = 1.0
+    __jit_unused_properties__: ClassVar[list[str]] = [
+        *torchmetrics.Metric.__jit_unused_properties__,
+        "metric_state",  # which TorchMetrics 1.0 does not list
+    ]
 
     def __init__(
         self,

@@ -12,9 +12,8 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
-from torchmetrics import MetricCollection, MetricTracker
+from torchmetrics import MetricCollection, MetricTracker, retrieval
 from torchmetrics.classification import BinaryAccuracy, BinaryAUROC
-from torchmetrics.retrieval import RetrievalAUROC
 from torchmetrics.wrappers import MultioutputWrapper, Running
 
 import aucplug
@@ -218,7 +217,8 @@ def test_one_class_groups_are_skipped_where_the_host_scores_them_zero():
     preds, target = torch.tensor([0.9, 0.1, 0.5, 0.6]), torch.tensor([1, 0, 1, 1])
     ids = torch.tensor([0, 0, 1, 1])
     assert at.GAUC()(preds, target, ids) == 1
-    assert RetrievalAUROC()(preds, target, ids) == 0.5
+    if hasattr(retrieval, "RetrievalAUROC"):  # since TorchMetrics 1.3
+        assert retrieval.RetrievalAUROC()(preds, target, ids) == 0.5
 
 
 @all_paths
@@ -257,12 +257,12 @@ def test_plot_repr_and_reset():
 def test_inside_a_compiled_step():
     columns, metric = sample(grouped=True), at.GAUC()
 
-    @torch.compile(backend="eager")
     def step(preds, target, group_id):
         metric.update(preds * 2, target, group_id)
         return metric(preds * 2, target, group_id) + metric.compute()
 
-    assert step(**tensors(columns)).item() == close(2 * expected(columns))
+    compiled = torch.compile(step, backend="eager")
+    assert compiled(**tensors(columns)).item() == close(2 * expected(columns))
 
 
 @pytest.mark.parametrize(("rows", "ranks"), [(0, 2), (2, 3), (9, 3), (11, 4)])
