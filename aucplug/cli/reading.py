@@ -97,6 +97,8 @@ class Reader:
             return ParquetSource(unpacked, wanted)
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf", b"\x28\xb5\x2f\xfd", b"ARROW1", b"BZh9")):
             raise InputError("this format is not read; save it as Parquet, CSV or JSON Lines")
+        while gzipped and file.read(1 << 22):
+            pass  # to the checksum, which DuckDB does not verify
         from aucplug.cli.text_sources import CsvSource, JsonSource
 
         if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', start) or re.search(

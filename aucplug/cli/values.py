@@ -189,7 +189,7 @@ def as_ids(column: Column) -> Column:
     if pa.types.is_floating(column.type):
         return pa.array(read_column(np.asarray(column)).values)  # refuses those that lost digits
     if pa.types.is_integer(column.type):
-        return column if column.type == pa.uint64() else column.cast(pa.int64())
+        return column if column.type.bit_width == 64 else column.cast(pa.int64())
     if pa.types.is_temporal(column.type):
         return column.cast(pa.large_string())  # keeps nanoseconds, which Python's times do not
     return as_text(column)

@@ -1,6 +1,8 @@
 """Files as people save them give the clean file's result, or one line that names the cause."""
 
+import csv
 import datetime
+import gzip
 import re
 import uuid
 from decimal import Decimal
@@ -140,6 +142,12 @@ def test_a_file_cut_short_is_refused(cli, suffix):
     assert f"error: {path}: " in cli.error(f"score {path} --label y --score s")
 
 
+def test_a_changed_digit_inside_gzip_is_refused(cli):
+    stored = gzip.compress(b"y,s\n" + b"1,0.5\n0,0.2\n" * 5000, compresslevel=0)
+    Path("p.csv.gz").write_bytes(stored.replace(b"0.2", b"0.9", 1))
+    assert "p.csv.gz: CRC check failed" in cli.error("score p.csv.gz --label y --score s")
+
+
 @pytest.mark.parametrize(
     ("suffix", "place"), [("csv", "line 9002"), ("jsonl", "record 9001"), ("parquet", "row 9001")]
 )
@@ -176,6 +184,26 @@ def test_ids_stay_text(cli, suffix):
     columns = {"g": users * 2, "y": [1] * 8 + [0] * 8, "s": [*range(8), *[3.5] * 8]}
     result = cli.json(f"score {write(f'p.{suffix}', columns)} {ROLES}")
     assert (result["groups_used"], result["rows"]) == (8, 16)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_ids_survive_any_dialect(cli, seed):
+    rng = np.random.default_rng(seed)
+    letters = [*"07ab#,;|\"'\\\n\t é東"]
+    users = ["<" + "".join(rng.choice(letters, rng.integers(4))) + ">" for _ in range(12)]
+    columns = {
+        "y": rng.integers(0, 2, 90).tolist(),
+        "s": (rng.normal(size=90) * 10.0 ** rng.integers(-30, 30)).tolist(),
+        "g": rng.choice(users, 90).tolist(),
+    }
+    names = rng.permutation(list(columns)).tolist()
+    with open("p.csv", "w", encoding="utf-8", newline="") as file:
+        ending, quoting = ["\n", "\r\n"][seed % 2], [csv.QUOTE_MINIMAL, csv.QUOTE_ALL][seed // 6]
+        writer = csv.writer(
+            file, delimiter=",;\t"[seed % 3], lineterminator=ending, quoting=quoting
+        )
+        writer.writerows([names, *zip(*(columns[name] for name in names), strict=True)])
+    assert_right(cli.json(f"score p.csv {ROLES}"), columns)
 
 
 def test_globs_join_formats_with_columns_in_any_order(cli, columns):
