@@ -51,7 +51,7 @@ def main(rows):
         "Rows": f"{rows:,}",
         "In `update`": f"{duration(in_metric)} ({in_metric / rows * 1e9:.1f} ns a row)",
         "With generation": duration(in_all),
-        "Peak memory of the process": f"{peak_megabytes():.0f} MB ({before:.0f} MB after one batch)",
+        "Peak process memory": f"{peak_megabytes():.0f} MB ({before:.0f} MB after one batch)",
         "AUC": f"{value:.9f}",
         "Bounds": f"{low:.9f} to {high:.9f}",
     }

@@ -19,13 +19,14 @@ settings = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",
 }
 with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as spark:
+    spark.sparkContext.setLogLevel("ERROR")
     train, valid = (
         VectorAssembler(inputCols=list(features), outputCol="features").transform(
-            spark.createDataFrame(features.assign(label=liked, student=student))
+            spark.createDataFrame(features.assign(label=liked, student=student)).localCheckpoint()
         )
         for features, liked, student in load()
     )
-    model = LogisticRegression(maxIter=10, elasticNetParam=1)
+    model = LogisticRegression(maxIter=5, elasticNetParam=1)
     search = TrainValidationSplit(
         estimator=model,
         estimatorParamMaps=[{model.regParam: penalty} for penalty in (0.001, 0.2)],

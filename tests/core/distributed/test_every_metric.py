@@ -5,17 +5,23 @@ import pytest
 from scipy.stats import ks_2samp
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from aucplug import AUC, GAUC, BucketedAUC, InputError, UndefinedMetricError
+from aucplug import (
+    AUC,
+    GAUC,
+    KS,
+    NDCG,
+    AveragePrecision,
+    BucketedAUC,
+    BucketedGAUC,
+    InputError,
+    PartialAUC,
+    PerColumn,
+    ReservoirAUC,
+    TopAUC,
+    UndefinedMetricError,
+    Window,
+)
 from aucplug.distributed import aggregate, by_score, evaluate
-from aucplug.metrics.bucketed_gauc import BucketedGAUC
-from aucplug.metrics.ks import KS
-from aucplug.metrics.ndcg import NDCG
-from aucplug.metrics.partial_auc import PartialAUC
-from aucplug.metrics.per_column import PerColumn
-from aucplug.metrics.precision import AveragePrecision
-from aucplug.metrics.top_auc import TopAUC
-from aucplug.streams.reservoir import ReservoirAUC
-from aucplug.streams.window import Window
 from tests.core.distributed.engine import of_partitions, spread
 
 METRICS = [

@@ -14,9 +14,8 @@ from distributed import Client, LocalCluster
 from sklearn.metrics import roc_auc_score
 
 import aucplug
-from aucplug import AUC, GAUC, BucketedAUC, InputError
+from aucplug import AUC, GAUC, BucketedAUC, InputError, PerColumn
 from aucplug.distributed import by_score
-from aucplug.metrics.per_column import PerColumn
 from aucplug_dask import aggregate, evaluate
 from tests import oracle
 from tests.core.distributed.clicks import click_log, gauc_of
@@ -156,6 +155,7 @@ def test_bad_arguments():
         evaluate(frame, AUC(), label="click", score=frame["p"])
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_with_no_cluster():
     with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
         value = evaluate(dd.from_pandas(LOG[:300], 4), AUC(), **COLUMNS)

@@ -16,9 +16,8 @@ from pyspark.sql import SparkSession, functions
 from sklearn.metrics import roc_auc_score
 
 import aucplug
-from aucplug import AUC, GAUC, BucketedAUC, InputError
+from aucplug import AUC, GAUC, BucketedAUC, InputError, PerColumn
 from aucplug.distributed import by_score
-from aucplug.metrics.per_column import PerColumn
 from aucplug_spark import MetricEvaluator, aggregate, evaluate
 from tests.core.distributed.clicks import click_log, gauc_of
 
@@ -143,6 +142,12 @@ def test_a_retried_task_counts_once(frame, tmp_path):
     merged = aggregate(flaky, BucketedAUC(), **COLUMNS)
     assert (tmp_path / "failed").exists()
     assert merged.table().positives.sum() == LOG["click"].sum()
+
+
+def test_a_long_partition_is_read_in_chunks(spark):
+    rows = spark.range(2_200_000, numPartitions=1).selectExpr("id % 2 click", "id p")
+    # The k-th of n positives outscores k negatives.
+    assert evaluate(rows, AUC(), **COLUMNS) == (1_100_000 + 1) / (2 * 1_100_000)
 
 
 def test_a_null_id_gives_the_cores_error(frame):
