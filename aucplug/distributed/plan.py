@@ -1,6 +1,6 @@
 """Choose how a metric is spread over a cluster, from the kind of state that it keeps."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -58,8 +58,9 @@ def aggregate(cluster: Cluster, metric: AnyMetric) -> AnyMetric:
             f"{metric.specification} keeps every row, and would gather them on one machine; "
             "call evaluate for its value, or aggregate BucketedAUC() or BucketedGAUC()"
         )
-    start: Callable[[Iterable[Chunk]], AnyMetric] = partial(_accumulate, metric, cluster.arguments)
-    return cluster.fold(start, partial(_merge, metric))
+    start = partial(_accumulate, metric, cluster.arguments)
+    merged: AnyMetric = cluster.fold(start, partial(_merge, metric))
+    return merged
 
 
 def evaluate(cluster: Cluster, metric: Metric, strict: bool = False) -> float:
