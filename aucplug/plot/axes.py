@@ -2,14 +2,16 @@
 
 import re
 from typing import Any
+from unicodedata import east_asian_width
 
 from matplotlib.axes import Axes
 
 # A guide line, such as that of chance.
 GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+DOTS: dict[str, Any] = {"marker": "."}
+OUTLINE: dict[str, Any] = {"linewidth": 1.5}
 # With these, `\$` is a dollar sign whatever the user's Matplotlib settings.
 LITERAL: dict[str, Any] = {"usetex": False, "parse_math": True}
-_LONGEST_NAME = 28
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -25,17 +27,24 @@ def visible(name: object) -> str:
     return re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], str(name))
 
 
-def literal(name: object) -> str:
-    """`name`, shortened in the middle if it is long, in a form that is never read as maths."""
-    text, half = visible(name), _LONGEST_NAME // 2
-    if len(text) > _LONGEST_NAME:
+def literal(name: object, ax: Axes, letters_per_inch: int) -> str:
+    """`name`, never read as maths, and shortened in the middle if it would crowd the figure."""
+    text, room = visible(name), letters_per_inch * ax.figure.bbox.width / ax.figure.dpi
+    width = sum(1 + (east_asian_width(letter) in "WF") for letter in text)
+    if width > room:
+        half = max(int(len(text) * room / width) // 2, 1)
         text = f"{text[: half - 1]}…{text[-half:]}"
     return text.replace("$", r"\$")
 
 
-def entry(fact: str, label: object) -> str:
+def entry(fact: str, label: object, ax: Axes) -> str:
     """A legend entry. The name comes last, since Matplotlib hides what starts with `_`."""
-    return fact if label is None else f"{fact} · {literal(label)}"
+    return fact if label is None else f"{fact} · {literal(label, ax, 8)}"
+
+
+def percent(share: float, position: float) -> str:
+    """A tick's label."""
+    return f"{100 * share:.3g}%"
 
 
 def finish(ax: Axes, xlabel: str, ylabel: str) -> Axes:

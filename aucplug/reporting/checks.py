@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from unicodedata import bidirectional
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from aucplug.inputs.batch import Batch
 from aucplug.metrics.ks import KS
 from aucplug.reporting.study import Model, Study
 
-ATTENTION, PASSED, NOT_RUN = "attention", "passed", "not run"
+ATTENTION, CLEAR, NOT_RUN = "attention", "not found", "not run"
 
 _MOST_TIED_PAIRS = 0.005
 _SUSPICIOUS_AUC = 0.99
@@ -38,7 +39,9 @@ class Check:
 
 
 def quoted(name: str) -> str:
-    return f"“{name}”"
+    # Without the mark, a right-to-left name would pull the numbers after it to its other side.
+    backwards = any(bidirectional(letter) in ("R", "AL") for letter in name)
+    return f"“{name}”" + "\N{LEFT-TO-RIGHT MARK}" * backwards
 
 
 def _effective_rows(rows: Batch) -> float:
@@ -202,11 +205,11 @@ def run_checks(study: Study) -> list[Check]:
     for title, look, advice in _CHECKS:
         found = [(model.name, *look(study, model)) for model in study.models]
         flags = [flag for _, flag, _ in found if flag is not None]
-        status = ATTENTION if any(flags) else PASSED if flags else NOT_RUN
+        status = ATTENTION if any(flags) else CLEAR if flags else NOT_RUN
         if len({seen for _, _, seen in found}) == 1:
             findings = [found[0][2][0].upper() + found[0][2][1:]]
         else:
             shown = [one for one in found if one[1] or status != ATTENTION]
             findings = [f"{quoted(name)}: {seen}" for name, _, seen in shown]
         checks.append(Check(title, status, findings, advice))
-    return sorted(checks, key=lambda check: (ATTENTION, PASSED, NOT_RUN).index(check.status))
+    return sorted(checks, key=lambda check: (ATTENTION, CLEAR, NOT_RUN).index(check.status))

@@ -31,7 +31,7 @@ class Report:
     verdict : str
         The page's headline, one line for each candidate.
     checks : list of Check
-        Each has a `title`, a `status` ("attention", "passed" or "not run"), its `findings` and
+        Each has a `title`, a `status` ("attention", "not found" or "not run"), its `findings` and
         `advice`.
     """
 

@@ -12,10 +12,9 @@ from aucplug.plot.axes import visible
 
 # isort: split
 import matplotlib.style
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Colours that readers with colour blindness can tell apart; the baseline's is the quietest.
+# Colours that readers with colour blindness can tell apart.
 COLORS = [
     *("#e08a00", "#1f5fbf", "#009e73", "#cc79a7", "#56b4e9"),
     *("#d55e00", "#6a3d9a", "#8c6d31", "#222222", "#999933"),
@@ -33,7 +32,7 @@ _STYLE = {
     "legend.frameon": False,
     "legend.handlelength": 1.2,
 }
-_WIDTH = 3.7  # inches: a phone shows it near its natural size
+_WIDTH = 3.4  # inches: near its natural size on a phone, and four to a row on a desktop
 
 
 class Html(str):
@@ -43,25 +42,26 @@ class Html(str):
 def tag(name: str, *children: Any, kind: str = "") -> Html:
     """An element of the CSS class `kind`. Children that are not Html are escaped."""
     inside = "".join(c if isinstance(c, Html) else escape(visible(c)) for c in children)
-    return Html(f'<{name} class="{kind}">{inside}</{name}>'.replace(' class=""', "", not kind))
+    start = f'{name} class="{kind}"' if kind else name
+    return Html(f"<{start}>{inside}</{name}>")
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Html:
+def table(headings: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Html:
     """A table whose rows start with their names, and that scrolls sideways where it must."""
     head = tag("thead", tag("tr", *(tag("th", heading) for heading in headings)))
     body = [tag("tr", tag("th", name), *(tag("td", c) for c in cells)) for name, *cells in rows]
     return tag("div", tag("table", head, tag("tbody", *body)), kind="scroll")
 
 
-def figure(title: str, caption: str, draw: Callable[[Axes], Any], height: float = 2.9) -> Html:
-    """An inline SVG of what `draw` draws, whatever the user's Matplotlib settings."""
+def figure(title: str, caption: str, draw: Callable[..., Any], height: float = 2.7) -> Html:
+    """An inline SVG of what `draw(ax=...)` draws, whatever the user's Matplotlib settings."""
     drawn = io.StringIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         matplotlib.rcParams["svg.hashsalt"] = "aucplug"
         canvas = Figure((_WIDTH, height), layout="constrained")
         ax = canvas.subplots()
-        draw(ax)
+        draw(ax=ax)
         if (legend := ax.get_legend()) is not None:
             # Under the axes, a legend covers no curve however many models there are.
             legend.remove()

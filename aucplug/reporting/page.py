@@ -9,11 +9,11 @@ import numpy as np
 
 from aucplug import plot
 from aucplug.plot.groups import MOST_SLICES_NAMED
-from aucplug.reporting.checks import ATTENTION, NOT_RUN, PASSED, Check, quoted
+from aucplug.reporting.checks import ATTENTION, CLEAR, NOT_RUN, Check, quoted
 from aucplug.reporting.markup import COLORS, Html, figure, table, tag
 from aucplug.reporting.study import Model, Study
 from aucplug.reporting.verdict import TONES, card, number, rival, span
-from aucplug.statistics.results import Interval
+from aucplug.statistics.results import NO_VERDICT, Interval
 from aucplug.statistics.slices import SliceComparison
 
 _HEAD = Html(
@@ -21,7 +21,7 @@ _HEAD = Html(
     '<meta http-equiv="Content-Security-Policy" '
     "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
 )
-_STATUS_TONES = {ATTENTION: "warn", PASSED: "good", NOT_RUN: "plain"}
+_STATUS_TONES = {ATTENTION: "warn", CLEAR: "good", NOT_RUN: "plain"}
 
 
 def _facts(study: Study) -> str:
@@ -43,19 +43,23 @@ def _with_interval(result: Interval) -> Html:
 
 
 def _metrics(study: Study) -> Html:
-    def row(index: int, model: Model) -> list[Any]:
+    def column(model: Model) -> dict[str, Any]:
         scores = model.table
         ratio = f"{scores.calibration_ratio():.3f}" if model.gives_probabilities else "–"
-        return [
-            tag("span", tag("i", kind=f"swatch c{index}"), model.name),
-            *(_with_interval(result) for result in (model.auc, model.gauc) if result),
-            *map(number, (scores.average_precision(), scores.ks())),
-            ratio,
-        ]
+        return {
+            result.metric: _with_interval(result) for result in (model.auc, model.gauc) if result
+        } | {
+            "Average precision": number(scores.average_precision()),
+            "KS": number(scores.ks()),
+            "Predicted over observed": ratio,
+        }
 
-    areas = ["AUC"] if study.rows.ids is None else ["AUC", "GAUC"]
-    headings = ["Model", *areas, "Average precision", "KS", "Predicted / observed"]
-    return table(headings, [row(*one) for one in enumerate(study.models)])
+    columns = [column(model) for model in study.models]
+    names = [
+        tag("span", tag("i", kind=f"swatch c{index}"), model.name)
+        for index, model in enumerate(study.models)
+    ]
+    return table(["Metric", *names], [[key, *(one[key] for one in columns)] for key in columns[0]])
 
 
 def _plots(study: Study) -> Iterator[Html]:
@@ -69,53 +73,50 @@ def _plots(study: Study) -> Iterator[Html]:
         ]
 
     for title, caption, draw in (
-        ("ROC curve", "Higher is better; the diagonal is chance.", plot.roc),
+        ("ROC curve", "The diagonal is chance.", plot.roc),
         (
             "Precision and recall",
-            "The dashed line is the rate of positives.",
+            "The dashed line is chance.",
             plot.precision_recall,
         ),
-        ("Lift", "Positives found, against picking at random.", plot.lift),
+        ("Lift", "Positives found, over chance.", plot.lift),
     ):
         yield figure(title, caption, overlay(draw, lambda model: model.table))
     if any(model.gives_probabilities for model in study.models):
         rates = overlay(plot.calibration, lambda m: m.table if m.gives_probabilities else None)
-        yield figure("Calibration", "Tenths of the rows; on the diagonal is right.", rates)
+        yield figure("Calibration", "By tenths; the diagonal is right.", rates)
     if len(study.methods) > 1:
         spread = overlay(plot.group_auc, lambda model: model.groups)
-        yield figure("AUC by group", "Each group counts once; 0.5 is chance.", spread)
+        yield figure("AUC by group", "Each group counts once.", spread)
     for model, color in colored:
-        classes = partial(_distribution, model, color)
+        classes = partial(plot.score_distribution, model.table, color=color)
         yield figure(f"Scores of {quoted(model.name)}", "Less overlap is better.", classes)
 
 
-def _distribution(model: Model, color: str, ax: Any) -> None:
-    plot.score_distribution(model.table, color=color, ax=ax)
-
-
 def _slice_plot(name: str, slices: SliceComparison) -> Html:
-    height = 0.9 + 0.22 * max(min(slices.row_count, MOST_SLICES_NAMED), 4)
+    lines = 0 if slices.counts[NO_VERDICT] == slices.row_count else slices.row_count
+    height = 0.9 + 0.19 * max(min(lines, MOST_SLICES_NAMED), 5)
     title = f"{slices.comparisons[0].metric} by {name}"
     caption = slices.summary.capitalize() + "."
-    return figure(title, caption, lambda ax: plot.gain_by_slice(slices, ax=ax), height)
+    return figure(title, caption, partial(plot.gain_by_slice, slices), height)
 
 
 def _slice_table(name: str, slices: SliceComparison) -> Html:
     rows = [
         [
             value,
-            f"{size:,}",
+            number(result.difference, result.stderr, "+"),
+            tag("span", result.verdict, kind=TONES[result.verdict]),
+            span(result.low, result.high, result.stderr, "+"),
             number(result.baseline, result.stderr),
             number(result.candidate, result.stderr),
-            number(result.difference, result.stderr, "+"),
-            span(result.low, result.high, result.stderr, "+"),
-            tag("span", result.verdict, kind=TONES[result.verdict]),
+            f"{size:,}",
         ]
         for value, size, result in zip(
             slices.names, slices["rows"], slices.comparisons, strict=True
         )
     ]
-    headings = [name, "Rows", "Baseline", "Candidate", "Gain", "Interval", "Verdict"]
+    headings = [name, "Gain", "Verdict", "Interval", "Baseline", "Candidate", "Rows"]
     summary = tag("summary", f"Table of {slices.comparisons[0].metric} by {name}")
     return tag("details", summary, table(headings, rows))
 
@@ -124,7 +125,7 @@ def _slices(study: Study) -> Iterator[Html]:
     for contest in study.contests:
         results = [(name, slices) for name, each in contest.by for slices in each]
         if results:
-            yield tag("h2", f"Where {quoted(contest.candidate)} gains on {rival(contest)}")
+            yield tag("h2", f"{quoted(contest.candidate)} against {rival(contest)}, slice by slice")
             yield tag("div", *(_slice_plot(*one) for one in results), kind="plots")
             yield from (_slice_table(*one) for one in results)
 
