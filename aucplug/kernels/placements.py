@@ -16,6 +16,8 @@ from aucplug.kernels.threads import over_rows
 _BLOCK = 256
 # The index that shortens the searches stays inside the processor's cache.
 _MOST_RANGES = 1 << 17
+# Weights are scaled up by this, so that even the smallest has a finite reciprocal.
+_HEADROOM = 2.0**53
 
 
 @kernel
@@ -100,7 +102,8 @@ def _place_cells(table: Array, rare_is_positive: bool) -> float:
     # A positive is right about the rivals below it, and a negative about those above.
     sign, mean = (1.0, auc) if rare_is_positive else (-1.0, 1 - auc)
     rare_mean, common_mean = mean * common_below, (1 - mean) * rare_below
-    rare_unit, common_unit = sign / common_below / rare, -sign / rare_below / common
+    rare_unit = sign / common_below / (rare * _HEADROOM)
+    common_unit = -sign / rare_below / (common * _HEADROOM)
     for cell in range(0, len(table), 3):
         table[cell] = (table[cell] - common_mean) * common_unit
         table[cell + 1] = (table[cell + 1] - common_mean) * common_unit
@@ -111,7 +114,7 @@ def _place_cells(table: Array, rare_is_positive: bool) -> float:
 @kernel
 def _read_cells(table: Array, cells: Array, weights: Array | None, out: Array) -> None:
     for row in range(len(cells)):
-        out[row] = table[cells[row]] * (1.0 if weights is None else weights[row])
+        out[row] = table[cells[row]] * (_HEADROOM * (1.0 if weights is None else weights[row]))
 
 
 @kernel

@@ -94,7 +94,7 @@ def test_gauc_variances_follow_the_groups(weighting, weighted):
     assert (two.difference, two.stderr) == pytest.approx(expected(second - first), rel=1e-11)
 
 
-@pytest.mark.parametrize("scale", [1e-290, 7.0, 1e270])
+@pytest.mark.parametrize("scale", [5e-324, 7.0, 1e280])
 def test_the_scale_of_weights_does_not_matter(scale):
     rng = np.random.default_rng(2)
     y, scores = rng.random(100) < 0.4, rng.random(100)
