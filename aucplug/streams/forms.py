@@ -1,6 +1,6 @@
 """The forms that a stream's rows take: which of them can be joined, and how they are stored."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -23,23 +23,30 @@ class Forms:
         self._metric = metric
         self.examples: dict[Hashable, Batch] = {}
 
-    def admit(self, *batches: Batch) -> None:
-        """Note the forms of `batches`, or raise the metric's own error with nothing changed."""
-        examples = self.examples
-        for batch in filter(len, batches):
-            form: list[Any] = [batch.negative_label, batch.scores.shape[1:]]
-            rows = [0]
-            for column in () if batch.ids is None else batch.ids.columns:
-                # Signed and unsigned ids join only while one side leaves the top bit clear.
-                bits = column.values.view(np.uint64) if column.words is None else _NO_TOP_BIT
-                rows.append(int(bits.argmax()))
-                form += column.kind, int(bits[rows[-1]]) >> 63
-            if (key := tuple(form)) not in examples:
-                trial = self._metric.fresh()
-                for part in (*examples.values(), batch):
-                    trial._add(part)
-                examples = examples | {key: batch[np.array(rows)].copy()}
-        self.examples = examples
+    def admit(self, batch: Batch) -> None:
+        """Note the form of `batch`, or raise the metric's own error with nothing changed."""
+        shape, rows = batch.scores.shape, [0]
+        if not shape[0]:
+            return
+        form: tuple[Any, ...] = batch.negative_label, shape[1:]
+        for column in () if batch.ids is None else batch.ids.columns:
+            # Signed and unsigned ids join only while one side leaves the top bit clear.
+            bits = column.values.view(np.uint64) if column.words is None else _NO_TOP_BIT
+            rows.append(int(bits.argmax()))
+            form += column.kind, int(bits[rows[-1]]) >> 63
+        if form not in self.examples:
+            trial = self._metric.fresh()
+            for part in (*self.examples.values(), batch):
+                trial._add(part)
+            self.examples[form] = batch[np.array(rows)].copy()
+
+    def joined(self, batches: Iterable[Batch]) -> "Forms":
+        """A new record of these forms and those of `batches`."""
+        forms = Forms(self._metric)
+        forms.examples = self.examples.copy()
+        for batch in batches:
+            forms.admit(batch)
+        return forms
 
 
 def rows_to_state(batch: Batch) -> list[dict[str, Any]]:

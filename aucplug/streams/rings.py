@@ -28,15 +28,15 @@ class RowRing:
         return min(self._held, self._size)
 
     def add(self, batch: Batch) -> None:
-        blocks, rows = self._blocks, len(batch)
+        blocks, rows = self._blocks, len(batch.positive)
         if rows > self._size:
             batch, rows = batch[-self._size :], self._size
         if not rows:
             return
         blocks.append(batch.copy())
         self._held += rows
-        while self._held - len(blocks[0]) >= self._size:
-            self._held -= len(blocks.popleft())
+        while self._held - len(blocks[0].positive) >= self._size:
+            self._held -= len(blocks.popleft().positive)
         self._run = min(self._run + 1, len(blocks)) if rows < _SMALL_BATCH else 0
         if self._run == _LONGEST_RUN:
             run = [blocks.pop() for _ in range(self._run)]

@@ -107,10 +107,13 @@ class Window(Metric):
         timestamp : number, datetime or timedelta, or an array-like of shape (n,) of them
             For a window of a duration only. With no rows, it just moves the window on.
         """
-        batch = self._check_targets(y_true, group_id, sample_weight).with_scores(y_score)
+        batch = self.metric._check_targets(y_true, group_id, sample_weight).with_scores(y_score)
         with self._lock:
-            self._add(batch, self._times(timestamp, len(batch)))
-            self._warn_if_stuck()
+            if self.rows and timestamp is None:
+                self._add(batch)
+            else:
+                self._add(batch, self._times(timestamp, len(batch)))
+                self._warn_if_stuck()
         return self
 
     def _add(self, batch: Batch, times: Array | None = None) -> None:
@@ -143,7 +146,7 @@ class Window(Metric):
                 "windows of rows cannot merge, since two streams have no common order; use "
                 "duration=, or pool what they hold with first.current().merge(second.current())"
             )
-        self._forms.admit(*other._forms.examples.values())
+        self._forms = self._forms.joined(other._forms.examples.values())
         self._ring.absorb(other._ring)
 
     def current(self) -> Any:
@@ -174,7 +177,7 @@ class Window(Metric):
         return self._ring.to_state() | {"forms": forms}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._forms.admit(*(rows_from_state(rows, self.metric) for rows in state["forms"]))
+        self._forms = self._forms.joined(rows_from_state(f, self.metric) for f in state["forms"])
         if isinstance(self._ring, TimeRing):
             self._ring.restore(state)
             self._ring.joined()  # raises unless the steps fit together

@@ -1,0 +1,220 @@
+import dataclasses
+import datetime
+import json
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import aucplug
+from aucplug import AUC, GAUC, KS, BucketedAUC, InputError, Monitor, PerColumn, ReservoirAUC, Window
+from aucplug.metrics.bucketed_gauc import BucketedGAUC
+from benchmarks import monitor_alarms
+from benchmarks.monitor_alarms import visits
+
+
+def kinds(alerts):
+    return {alert.kind for alert in alerts}
+
+
+def with_drop(steady=9000, dropped=6000):
+    parts = visits(steady, 1), visits(dropped, 2, skill=0)
+    return [np.concatenate(columns) for columns in zip(*parts, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def rules():
+    return monitor_alarms.rules(300_000)
+
+
+@pytest.mark.parametrize(
+    "name", ["AUC under baseline", "GAUC under baseline", "Lower quartile of per-user AUC"]
+)
+def test_steady_clustered_streams_are_quiet_and_a_drop_is_found(rules, name):
+    assert monitor_alarms.false_alerts(rules[name], streams=5, windows=20) == 0
+    assert monitor_alarms.false_alerts(rules[name], 10, 10, false_alarm_rate=0.1) <= 10
+    assert monitor_alarms.delays(rules[name], runs=5, skill=0.5).max() <= 1
+
+
+def test_those_streams_would_raise_false_alerts_if_users_were_ignored(rules):
+    assert monitor_alarms.false_alerts(rules["AUC under baseline, `group_id` left out"], 5, 20) > 2
+
+
+def test_the_floor_alerts_with_the_windows_value_and_repeats_once_a_window():
+    (y, s, _), called = with_drop(), []
+    monitor = Monitor(Window(AUC(), rows=2000), floor=0.6, callback=called.append)
+    alerts = monitor.update(y, s)
+    first = next(
+        n for n in range(2000, 15001, 200) if roc_auc_score(y[n - 2000 : n], s[n - 2000 : n]) < 0.6
+    )
+    assert [alert.rows_seen for alert in alerts] == [*range(first, 15001, 2000)]
+    last = slice(first - 2000, first)
+    assert alerts[0].value == pytest.approx(roc_auc_score(y[last], s[last]))
+    assert alerts == called == monitor.alerts
+    assert json.loads(json.dumps(dataclasses.asdict(alerts[0])))["reference"] == 0.6
+
+
+def test_a_filling_window_breaks_the_floor_only_beyond_noise():
+    y, s, _ = visits(900, 1)
+    just_above = roc_auc_score(y, s) + 0.01
+    assert not Monitor(Window(AUC(), rows=1000), floor=just_above).update(y, s)
+    assert Monitor(Window(AUC(), rows=900), floor=just_above).update(y, s)
+    assert Monitor(Window(AUC(), rows=9000), floor=just_above).update(y, -s)
+
+
+@pytest.mark.parametrize("metric", [AUC(), BucketedAUC(), ReservoirAUC(), GAUC(), BucketedGAUC()])
+def test_constant_scores_fall_under_the_baseline_though_they_have_no_variance(metric):
+    y, s, user = visits(2000, 1)
+    (alert,) = Monitor(Window(metric, rows=20_000), baseline=0.7).update(y, s * 0, user)
+    assert (alert.kind, alert.value, alert.rows_seen) == ("baseline", 0.5, 2000)
+
+
+def test_a_noisy_baseline_is_allowed_for():
+    y, s, user = visits(50_000, 1)
+    window, high = Window(AUC(), rows=50_000), roc_auc_score(y, s) + 0.06
+    assert Monitor(window, baseline=high).update(y, s, user)
+    assert not Monitor(window, baseline=high, baseline_stderr=0.02).update(y, s, user)
+
+
+def test_the_quantile_finds_a_minority_that_is_ranked_backwards():
+    y, s, user = visits(30_000, 1)
+    s[(user % 3 == 0) & (np.arange(30_000) >= 20_000)] *= -1
+    (alert,) = Monitor(Window(AUC(), rows=10_000), quantile=0.25).update(y, s, user)
+    rows = slice(alert.rows_seen - 10_000, alert.rows_seen)
+    groups = [(y[rows][own], s[rows][own]) for own in user[rows] == np.unique(user[rows])[:, None]]
+    aucs = [roc_auc_score(*group) for group in groups if 0 < group[0].mean() < 1]
+    assert alert.rows_seen > 20_000
+    assert alert.value == pytest.approx(np.quantile(aucs, 0.25, method="inverted_cdf"))
+    assert alert.value < alert.reference
+
+
+def test_quiet_hours_with_fewer_rows_a_user_are_no_drop_of_the_quantile():
+    y, s, user = visits(200_000, 1)
+    awake = (np.arange(200_000) < 100_000) | (np.arange(200_000) % 5 == 0)
+    monitor = Monitor(Window(GAUC(), duration=50_000), quantile=0.1)
+    assert not monitor.update(y[awake], s[awake], user[awake], timestamp=np.flatnonzero(awake))
+
+
+@pytest.mark.filterwarnings("ignore::aucplug.PrecisionWarning")
+def test_a_recount_finds_coarse_buckets_but_not_the_noise_of_a_sample():
+    y, s, _ = visits(20_000, 1)
+    for fine in (BucketedAUC(), ReservoirAUC(500)):
+        assert not Monitor(Window(fine, rows=5000), recount=True).update(y, s)
+    alert = Monitor(Window(BucketedAUC(2), rows=5000), recount=True).update(y, s)[0]
+    assert (alert.kind, alert.rows_seen) == ("recount", 500)
+    assert alert.reference == pytest.approx(roc_auc_score(y[:500], s[:500]))
+
+
+def test_reconciling_with_a_log_finds_dropped_rows():
+    (y, s, _), called = visits(2000, 1), []
+    monitor = Monitor(Window(BucketedAUC(), duration=60), callback=called.append)
+    arrived = y | (s < 1)
+    monitor.update(y[arrived], s[arrived], timestamp=5)
+    assert not monitor.reconcile(roc_auc_score(y[arrived], s[arrived]))
+    assert monitor.reconcile(roc_auc_score(y, s)) == called
+    assert "full recount" in str(called[0])
+
+
+def test_a_full_window_with_one_class_is_an_alert():
+    monitor = Monitor(Window(AUC(), rows=100), floor=0.5)
+    assert not monitor.update(np.zeros(99), np.arange(99))
+    assert kinds(monitor.update([0], [1])) == {"undefined"}
+
+
+def test_the_floor_serves_any_metric():
+    monitor = Monitor(Window(PerColumn(KS()), duration=10), floor=0.5)
+    assert not monitor.update([0, 1], np.eye(2), timestamp=0)
+    assert not monitor.update([0, 1], np.ones((2, 2)), timestamp=15)
+    (alert,) = monitor.update([], [], timestamp=16)
+    assert (alert.value, alert.timestamp) == (0, 15)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize("metric", [AUC(), GAUC(), ReservoirAUC(1000)])
+def test_neither_restarts_nor_batch_sizes_change_the_alerts(metric, timed, tmp_path):
+    y, s, user = with_drop()
+    user = user.astype(str)
+    seconds = np.arange(len(y)) - np.where(np.arange(len(y)) % 999 == 998, 5000, 0)
+    times = np.datetime64("2030-01-01") + seconds.astype("m8[s]")
+    length = {"duration": datetime.timedelta(seconds=3000)} if timed else {"rows": 3000}
+    rules = {"floor": 0.6, "baseline": 0.75, "quantile": 0.5, "recount": True}
+    whole, monitor = (Monitor(Window(metric, **length), **rules) for _ in range(2))
+    expected, called = whole.update(y, s, user, timestamp=times if timed else None), []
+    while monitor.rows_seen < len(y):
+        rows = slice(monitor.rows_seen, monitor.rows_seen + 1777)
+        monitor.callback = lambda alert: called.append(alert)
+        monitor.update(y[rows], s[rows], user[rows], timestamp=times[rows] if timed else None)
+        monitor.save(tmp_path / "monitor.npz")
+        monitor = pickle.loads(pickle.dumps(aucplug.load(tmp_path / "monitor.npz")))
+    assert kinds(expected) == {"floor", "baseline", "quantile"}
+    assert called == monitor.alerts == expected
+    assert monitor.window.compute() == whole.window.compute()
+    assert monitor.window.late_rows == (15 if timed else 0)
+
+
+def test_an_alert_outlives_a_failed_callback_and_a_restart():
+    def broken(alert):
+        raise ConnectionError
+
+    monitor, called = Monitor(Window(AUC(), rows=2), floor=0.5, callback=broken), []
+    with pytest.raises(ConnectionError):
+        monitor.update([1, 0, 1, 0], [1, 2, 1, 2])
+    monitor = aucplug.from_bytes(monitor.to_bytes())
+    monitor.callback = called.append
+    assert monitor.update([], []) == []
+    assert [alert.rows_seen for alert in called] == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1] * 50 + [-1], [0] * 51, [1] * 51), "third value"),
+        (([1, 0], [1, 2]), "always or never"),
+        (([1, 0], [1, 2], ["a", "b"]), "mixes"),
+        (([1, 0], [1, 2], [1]), "unequal lengths"),
+    ],
+)
+def test_a_refused_batch_changes_nothing(arguments, message):
+    monitor = Monitor(Window(AUC(), rows=10), floor=0.9)
+    monitor.update([1, 0], [2, 1], [1, 1])
+    with pytest.raises(InputError, match=message):
+        monitor.update(*arguments)
+    assert (monitor.rows_seen, monitor.window.row_count, monitor.alerts) == (2, 2, [])
+
+
+def test_bad_settings_are_refused():
+    window, (y, s, user) = Window(AUC(), rows=10), visits(1000, 1)
+    for call in (
+        lambda: Monitor(AUC(), floor=0.5),
+        lambda: Monitor(window.fresh().update([1], [1]), floor=0.5),
+        lambda: Monitor(window, floor=70),
+        lambda: Monitor(window, baseline=np.nan),
+        lambda: Monitor(window, baseline=aucplug.gauc_interval(y, s, user)),
+        lambda: Monitor(window, false_alarm_rate=0),
+        lambda: Monitor(window, callback="print"),
+        lambda: Monitor(Window(KS(), rows=10), baseline=0.5),
+        lambda: Monitor(window, quantile=0.1).update(y, s),
+    ):
+        with pytest.raises(InputError):
+            call()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"evidence": None},
+        {"schedule": {"rows_seen": 5, "period": 0, "latest": None}},
+        {"log": {"alerts": [], "waiting": 1}},
+        {"log": {"alerts": [["unknown", "auc", 0.1, 0.2, 3, None]], "waiting": 0}},
+        {"reference": [np.array([7.0]), np.array([0])]},
+        {"quiet_until": {"floor": "soon"}},
+    ],
+)
+def test_an_inconsistent_file_is_refused(damage):
+    monitor = Monitor(Window(AUC(), rows=10), floor=0.5)
+    monitor.update([1, 0], [2, 1], [1, 1])
+    state = monitor._state() | damage
+    monitor._state = lambda: state
+    with pytest.raises(aucplug.StateFileError):
+        aucplug.from_bytes(monitor.to_bytes())
