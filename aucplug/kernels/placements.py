@@ -101,13 +101,12 @@ def _place_cells(table: Array, rare_is_positive: bool) -> float:
     auc = min((wins + lost) / (rare_below * common_below), 1.0)
     # A positive is right about the rivals below it, and a negative about those above.
     sign, mean = (1.0, auc) if rare_is_positive else (-1.0, 1 - auc)
-    rare_mean, common_mean = mean * common_below, (1 - mean) * rare_below
-    rare_unit = sign / common_below / (rare * _HEADROOM)
-    common_unit = -sign / rare_below / (common * _HEADROOM)
+    rare_unit, common_unit = sign / (rare * _HEADROOM), -sign / (common * _HEADROOM)
+    per_rare, per_common = 1 / rare_below, 1 / common_below
     for cell in range(0, len(table), 3):
-        table[cell] = (table[cell] - common_mean) * common_unit
-        table[cell + 1] = (table[cell + 1] - common_mean) * common_unit
-        table[cell + 2] = (table[cell + 2] - rare_mean) * rare_unit
+        table[cell] = (table[cell] * per_rare - (1 - mean)) * common_unit
+        table[cell + 1] = (table[cell + 1] * per_rare - (1 - mean)) * common_unit
+        table[cell + 2] = (table[cell + 2] * per_common - mean) * rare_unit
     return auc
 
 
