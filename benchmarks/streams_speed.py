@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from harness import best_time, clicks, heading, report
+from harness import best_time, clicks, duration, heading, report
 from torcheval.metrics import WindowedBinaryAUROC
 
 from aucplug import AUC, Window
@@ -49,6 +49,14 @@ def main():
     race_windows(1_000_000, 65_536, 64)
     race_windows(10_000_000, 1_000_000, 12)
     race_windows(100_000, 4096, 16, compute=True)
+    race_windows(1_000_000, 65_536, 2, compute=True)
+
+    labels, scores = clicks(12_000_000)
+    seconds = best_time(lambda: (labels.max(), scores.max()), seconds=0.5)[1] / 12
+    print(
+        "\nLarge updates are bound by memory: only reading 1,000,000 labels and scores, with "
+        f"NumPy's `max`, takes {duration(seconds)}. TorchEval checks neither labels nor NaN."
+    )
 
 
 if __name__ == "__main__":
