@@ -2,7 +2,7 @@
 
 Each time is that of the host's own evaluation call after a new tree, so it includes fetching
 the predictions. The first evaluation, which binds the metric, is left out. The model has 100
-trees; with a few dozen, scores tie often and LightGBM's built-in takes about half as long.
+trees; with only a few, scores tie often and LightGBM's built-in is several times faster.
 """
 
 import time
@@ -10,14 +10,14 @@ import time
 import lightgbm as lgb
 import numpy as np
 import xgboost as xgb
-from harness import clicks, heading, report, users
+from harness import clicks, duration, heading, report, users
 
 import aucplug
 import aucplug_lightgbm as al
 import aucplug_xgboost as ax
 
 TRAINING_ROWS, ROWS = 50_000, 1_000_000
-WARM_UP_ROUNDS, TIMED_ROUNDS = 100, 15
+WARM_UP_ROUNDS, TIMED_ROUNDS = 100, 10
 
 labels, signal = clicks(TRAINING_ROWS + ROWS)
 noise = np.random.default_rng(3).standard_normal((len(labels), 7), np.float32)
@@ -26,59 +26,88 @@ X, y = features[:TRAINING_ROWS], labels[:TRAINING_ROWS]
 valid_X, valid_y, user = features[TRAINING_ROWS:], labels[TRAINING_ROWS:], users(ROWS)
 
 
-def lightgbm_run(metric):
-    """Functions that add a tree, evaluate and predict; with no metric, by the built-in."""
-    params = {"objective": "binary", "metric": "None" if metric else "auc", "verbose": -1}
+def lightgbm_calls():
+    """Functions that add a tree and that predict, and one that evaluates for each contender."""
+    params = {"objective": "binary", "verbose": -1}
     train = lgb.Dataset(X, y, params=params)
-    booster = lgb.Booster(params, train)
-    booster.add_valid(al.with_groups(train.create_valid(valid_X, valid_y), user), "valid")
-    feval = al.feval(metric) if metric else None
-    return booster.update, lambda: booster.eval_valid(feval)[0][2], lambda: booster.predict(valid_X)
+    valid = al.with_groups(train.create_valid(valid_X, valid_y), user)
+    # A Booster always runs its built-in metric, so ours need an equal Booster that has none.
+    theirs, ours = (
+        lgb.Booster(params | {"metric": name}, train).add_valid(valid, "valid")
+        for name in ("auc", "None")
+    )
+
+    def evaluate(booster, feval):
+        return lambda: booster.eval_valid(feval)[0][2]
+
+    calls = {
+        "built-in": evaluate(theirs, None),
+        "host": evaluate(ours, lambda preds, dataset: ("nothing", 0.0, True)),
+        "AUC": evaluate(ours, al.feval(aucplug.AUC())),
+        "GAUC": evaluate(ours, al.feval(aucplug.GAUC())),
+    }
+    return lambda: (theirs.update(), ours.update()), lambda: ours.predict(valid_X), calls
 
 
-def xgboost_run(metric):
-    params = {"objective": "binary:logistic"}
-    params |= {"disable_default_eval_metric": True} if metric else {"eval_metric": "auc"}
+def xgboost_calls():
     train, valid = xgb.DMatrix(X, y), ax.with_groups(xgb.DMatrix(valid_X, valid_y), user)
-    booster = xgb.Booster(params, [train, valid])
-    custom = ax.custom_metric(metric) if metric else None
+    theirs, ours = (
+        xgb.Booster({"objective": "binary:logistic"} | choice, [train, valid])
+        for choice in ({"eval_metric": "auc"}, {"disable_default_eval_metric": True})
+    )
 
-    def evaluate():
-        line = booster.eval_set([(valid, "valid")], feval=custom, output_margin=False)
-        return float(line.rpartition(":")[2])
+    def evaluate(booster, feval):
+        return lambda: float(booster.eval_set([(valid, "v")], 0, feval, False).split(":")[-1])
 
-    return lambda: booster.update(train, 0), evaluate, lambda: booster.predict(valid)
+    calls = {
+        "built-in": evaluate(theirs, None),
+        "host": evaluate(ours, lambda predt, matrix: ("nothing", 0.0)),
+        "AUC": evaluate(ours, ax.custom_metric(aucplug.AUC())),
+        "GAUC": evaluate(ours, ax.custom_metric(aucplug.GAUC())),
+    }
+
+    def grow():
+        theirs.update(train, 0)
+        ours.update(train, 0)
+
+    return grow, lambda: ours.predict(valid), calls
 
 
-def time_rounds(grow, evaluate, predict):
+def time_rounds(grow, predict, calls):
+    """Each contender's best time for the first evaluation after a new tree. Checks the values."""
     for _ in range(WARM_UP_ROUNDS):
         grow()
-    evaluate()
-    times = []
-    for _ in range(TIMED_ROUNDS):
+    values = {name: call() for name, call in calls.items()}
+    expected = {"AUC": values["built-in"], "GAUC": aucplug.gauc(valid_y, predict(), user)}
+    for name, value in expected.items():
+        if abs(values[name] - value) > 1e-6:
+            raise AssertionError(f"{name}: the plugin gives {values[name]}, expected {value}")
+    times = dict.fromkeys(calls, np.inf)
+    for name, call in [*calls.items()] * TIMED_ROUNDS:
         grow()
+        calls["built-in" if name != "built-in" else "host"]()  # keep the other Booster in step
         start = time.perf_counter()
-        value = evaluate()
-        times.append(time.perf_counter() - start)
-    return value, min(times), predict
+        call()
+        times[name] = min(times[name], time.perf_counter() - start)
+    return times
 
 
 def main():
     heading()
-    for host, run, auc_target, gauc_target in (
-        ("LightGBM", lightgbm_run, 4, 6),
-        ("XGBoost", xgboost_run, 3, 3),
+    floors = []
+    for host, calls, targets in (
+        ("LightGBM", lightgbm_calls, {"AUC": 4, "GAUC": 6}),
+        ("XGBoost", xgboost_calls, {"AUC": 3, "GAUC": 3}),
     ):
-        built_in, their_time, predict = time_rounds(*run(None))
-        for metric, expected, target in (
-            (aucplug.AUC(), built_in, auc_target),
-            (aucplug.GAUC(), aucplug.gauc(valid_y, predict(), user), gauc_target),
-        ):
-            work = f"{host}, one evaluation of 1M rows, {type(metric).__name__}"
-            value, our_time, _ = time_rounds(*run(metric))
-            if abs(value - expected) > 1e-6:
-                raise AssertionError(f"{work}: aucplug gives {value}, expected {expected}")
-            report(work, our_time, "built-in `auc`", their_time, target)
+        times = time_rounds(*calls())
+        for name, target in targets.items():
+            work = f"{host}, one evaluation of 1M rows, {name}"
+            report(work, times[name], "built-in `auc`", times["built-in"], target)
+        floors.append(
+            f"{host} takes {duration(times['host'])} to call a metric that does nothing, so no "
+            f"plugin can pass {times['built-in'] / times['host']:.1f}×."
+        )
+    print("", *floors, sep="\n")
 
 
 if __name__ == "__main__":
