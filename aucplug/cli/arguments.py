@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import aucplug
 from aucplug.errors import InputError
-from aucplug.metrics.grouped import WEIGHTINGS
+from aucplug.metrics.groups import WEIGHTINGS
 
 
 class _Parser(argparse.ArgumentParser):

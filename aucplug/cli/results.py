@@ -15,7 +15,8 @@ from aucplug.metrics.base import Metric
 from aucplug.metrics.bucketed import BucketedAUC
 from aucplug.metrics.bucketed_gauc import BucketedGAUC
 from aucplug.metrics.gauc import GAUC
-from aucplug.metrics.grouped import GroupedMetric, GroupTotals
+from aucplug.metrics.grouped import GroupedMetric
+from aucplug.metrics.groups import GroupTotals
 from aucplug.statistics.intervals import Method
 
 Section = dict[str, Any]

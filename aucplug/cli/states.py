@@ -18,7 +18,7 @@ from aucplug.inputs.labels import Label
 from aucplug.metrics.base import Metric
 from aucplug.metrics.bucketed import BucketedAUC
 from aucplug.metrics.bucketed_gauc import BucketedGAUC
-from aucplug.statistics.slices import MOST_SLICES, Slices
+from aucplug.metrics.slices import MOST_SLICES, Slices
 from aucplug.storage import Stored
 
 Slice = tuple[str, str] | None  # a column and one of its values; None for all rows

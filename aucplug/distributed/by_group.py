@@ -11,7 +11,8 @@ from aucplug.inputs.id_columns import IdColumn
 from aucplug.inputs.ids import GroupIds
 from aucplug.kernels.grouping import mix
 from aucplug.kernels.jit import Array, at, frozen, kernel
-from aucplug.metrics.grouped import GroupedRowMetric, GroupTotals
+from aucplug.metrics.grouped import GroupedRowMetric
+from aucplug.metrics.groups import GroupTotals
 
 
 @kernel

@@ -49,7 +49,7 @@ class Batch:
         """The same rows under other scores, which are checked."""
         scores = check_scores(y_score, name)
         if len(scores) != len(self.positive):
-            raise _length_error(name, len(scores), len(self))
+            raise length_error(name, len(scores), len(self))
         return Batch(self.positive, scores, self.weights, self.ids, self.negative_label)
 
     @staticmethod
@@ -97,7 +97,7 @@ class Batch:
         return batch
 
 
-def _length_error(name: str, length: int, rows: int) -> InputError:
+def length_error(name: str, length: int, rows: int) -> InputError:
     return InputError(
         f"y_true and {name} have unequal lengths, {rows} and {length}; pass one of each per row"
     )
@@ -112,11 +112,11 @@ def check_targets(
     if sample_weight is not None:
         weights = check_weights(sample_weight)
         if len(weights) != rows:
-            raise _length_error("sample_weight", len(weights), rows)
+            raise length_error("sample_weight", len(weights), rows)
     if group_id is not None:
         ids = GroupIds.read(group_id, rows)
         if len(ids) != rows:
-            raise _length_error("group_id", len(ids), rows)
+            raise length_error("group_id", len(ids), rows)
     return Batch(positive, positive, weights, ids, negative_label)
 
 

@@ -1,6 +1,7 @@
 """Read one column of ids into integers that stand for the real ids, one to one."""
 
 import datetime
+import sys
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -181,10 +182,8 @@ def _from_torch(values: Any) -> IdColumn:
     array = as_column(values, _NAME)
     if not values.is_floating_point():
         return _from_array(array)
-    import torch
-
     # Half precision arrives widened, which hides how few ids it could tell apart.
-    return _from_floats(array, values.dtype, torch.finfo(values.dtype).eps)
+    return _from_floats(array, values.dtype, sys.modules["torch"].finfo(values.dtype).eps)
 
 
 def read_column(values: Any) -> IdColumn:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aucplug.kernels import grouping, tally
+from aucplug.kernels.buckets import COARSEST, merge_to_fit
 from aucplug.kernels.jit import Array, kernel
 from aucplug.kernels.ordering import sort_order, take
-from aucplug.kernels.tally import COARSEST, EXACT, Tally, area, bucket_key, merge_to_fit
+from aucplug.kernels.tally import EXACT, Tally, area, bucket_key
 
 
 class GroupTallies(NamedTuple):

@@ -9,7 +9,7 @@ from aucplug.errors import InputError, PrecisionWarning, UndefinedMetricError, u
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.labels import Label
 from aucplug.inputs.rows import Rows
-from aucplug.kernels import tally
+from aucplug.kernels import buckets, tally
 from aucplug.metrics.base import Metric
 from aucplug.metrics.score_table import ScoreTable
 
@@ -70,7 +70,7 @@ class BucketedAUC(Metric):
 
     def _fold(self, more: tally.Tally, level: int = tally.EXACT) -> None:
         if len(more[0]):
-            self._buckets, self._level = tally.coarse_tally(
+            self._buckets, self._level = buckets.coarse_tally(
                 self._buckets, more, max(level, self._level), self.max_buckets
             )
 
@@ -80,7 +80,7 @@ class BucketedAUC(Metric):
         for start in range(0, len(batch), step):
             block = batch[start : start + step]
             rows = block.positive, block.scores
-            counted = block.weights is None and tally.counted_buckets(*rows, self._level)
+            counted = block.weights is None and buckets.counted_buckets(*rows, self._level)
             for part in [counted] if counted else tally.sorted_rows(*rows, block.weights):
                 self._fold(part)
 
@@ -139,7 +139,7 @@ class BucketedAUC(Metric):
     def _restore(self, state: dict[str, Any]) -> None:
         low, high, negatives, positives = np.array(state["buckets"], np.float64)
         if not (
-            state["level"] in range(tally.EXACT, tally.COARSEST + 1)
+            state["level"] in range(tally.EXACT, buckets.COARSEST + 1)
             and low.ndim == 1
             and len(low) <= self.max_buckets
             and (low <= high).all()

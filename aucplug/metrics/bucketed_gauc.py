@@ -16,7 +16,8 @@ from aucplug.kernels import group_buckets
 from aucplug.kernels.group_buckets import GroupTallies
 from aucplug.kernels.threads import over_rows
 from aucplug.metrics.bucketed import check_max_buckets, warn_if_wide
-from aucplug.metrics.grouped import GroupedMetric, GroupValues, check_weighting, no_groups
+from aucplug.metrics.grouped import GroupedMetric
+from aucplug.metrics.groups import GroupValues, check_weighting, no_groups
 
 _FEWEST_BLOCK_ROWS = 1 << 18
 

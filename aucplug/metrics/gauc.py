@@ -6,7 +6,8 @@ from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.labels import Label
 from aucplug.kernels.group_pairs import group_aucs
 from aucplug.kernels.jit import Array
-from aucplug.metrics.grouped import GroupedRowMetric, Layout
+from aucplug.metrics.grouped import GroupedRowMetric
+from aucplug.metrics.groups import Layout
 
 
 class GAUC(GroupedRowMetric):

@@ -6,7 +6,8 @@ from aucplug.errors import InputError
 from aucplug.inputs.labels import Label
 from aucplug.kernels.gains import group_ndcgs
 from aucplug.kernels.jit import Array
-from aucplug.metrics.grouped import GroupedRowMetric, Layout
+from aucplug.metrics.grouped import GroupedRowMetric
+from aucplug.metrics.groups import Layout
 
 
 class NDCG(GroupedRowMetric):

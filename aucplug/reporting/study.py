@@ -9,9 +9,10 @@ from aucplug.inputs.batch import Batch
 from aucplug.metrics.auc import exact_auc
 from aucplug.metrics.gauc import GAUC
 from aucplug.metrics.score_table import ScoreTable
+from aucplug.metrics.slices import Slices
 from aucplug.statistics.intervals import Method
 from aucplug.statistics.results import Comparison, Interval
-from aucplug.statistics.slices import SliceComparison, Slices
+from aucplug.statistics.slices import SliceComparison
 from aucplug.table import Table
 
 
@@ -76,7 +77,10 @@ class Study:
 
     def _contest(self, baseline: str | None, old: Batch, candidate: str, new: Batch) -> Contest:
         overall = [method.compare(old, new) for method in self.methods]
-        by = [(name, slices.compare(self.methods, old, new)) for name, slices in self._slicings]
+        by = [
+            (name, SliceComparison.each(slices, self.methods, old, new))
+            for name, slices in self._slicings
+        ]
         return Contest(candidate, baseline, overall, by)
 
     def group_counts(self) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from aucplug.kernels import grouping, placements
 from aucplug.kernels.group_pairs import group_aucs
 from aucplug.kernels.jit import frozen
 from aucplug.kernels.threads import over_rows, run, thread_count
-from aucplug.metrics.grouped import GroupTotals, Layout
+from aucplug.metrics.groups import GroupTotals, Layout
 from aucplug.metrics.score_table import require_both_classes
 
 

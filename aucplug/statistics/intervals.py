@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from aucplug.errors import InputError, UndefinedMetricError, UndefinedMetricWarning, warn
 from aucplug.inputs.batch import Batch, check_targets
 from aucplug.inputs.labels import Label, check_pos_label
-from aucplug.metrics.grouped import check_weighting
+from aucplug.metrics.groups import check_weighting
 from aucplug.statistics.estimates import Estimate, auc_estimate, gauc_estimate
 from aucplug.statistics.results import Comparison, Interval, check_level
 
