@@ -10,7 +10,7 @@ import numpy as np
 from lightgbm.callback import CallbackEnv, EarlyStopException
 
 from aucplug import GroupIds, InputError, Metric
-from aucplug.metrics.boosting import Best, Evaluator, PerObject, StoppingRule, deciding_set
+from aucplug.boosting import Best, Evaluator, PerObject, StoppingRule, deciding_set
 from aucplug_lightgbm.datasets import targets_of
 from aucplug_lightgbm.functions import Results, as_results, refuse_distributed
 

@@ -7,7 +7,7 @@ import lightgbm as lgb
 import numpy as np
 
 from aucplug import GroupIds, InputError
-from aucplug.metrics.boosting import PerObject, Targets, checked_ids
+from aucplug.boosting import PerObject, Targets, checked_ids
 
 # A subset's ids, beside the parent's ids from which they were picked.
 _picked: PerObject[tuple[GroupIds, GroupIds]] = PerObject()

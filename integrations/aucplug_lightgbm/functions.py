@@ -7,7 +7,7 @@ from typing import Any
 import lightgbm as lgb
 
 from aucplug import InputError, Metric
-from aucplug.metrics.boosting import Evaluator, Targets
+from aucplug.boosting import Evaluator, Targets
 from aucplug_lightgbm.datasets import targets_of
 
 Results = list[tuple[str, float, bool]]

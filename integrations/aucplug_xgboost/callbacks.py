@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import xgboost as xgb
 
 from aucplug import GroupIds, InputError, Metric
-from aucplug.metrics.boosting import (
+from aucplug.boosting import (
     Best,
     Evaluator,
     PerObject,

@@ -7,7 +7,7 @@ from typing import Any
 import xgboost as xgb
 
 from aucplug import InputError, Metric
-from aucplug.metrics.boosting import Evaluator, Targets
+from aucplug.boosting import Evaluator, Targets
 from aucplug_xgboost.matrices import targets_of
 from aucplug_xgboost.workers import across_workers
 

@@ -7,7 +7,7 @@ import numpy as np
 import xgboost as xgb
 
 from aucplug import GroupIds, InputError
-from aucplug.metrics.boosting import Targets, checked_ids
+from aucplug.boosting import Targets, checked_ids
 from aucplug_xgboost.workers import shipped_ids
 
 Matrix = TypeVar("Matrix", bound=xgb.DMatrix)

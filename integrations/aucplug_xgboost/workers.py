@@ -7,7 +7,7 @@ import xgboost as xgb
 from xgboost import collective
 
 from aucplug import InputError, Metric
-from aucplug.metrics.boosting import Evaluator, Targets
+from aucplug.boosting import Evaluator, Targets
 
 # An id travels as two float32 label bounds of 24 exact bits each. They are made negative, which
 # the real bounds of a survival model never are.

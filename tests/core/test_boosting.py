@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aucplug import AUC, GAUC, GroupIds, InputError
-from aucplug.metrics.boosting import Best, Evaluator, StoppingRule, Targets
+from aucplug.boosting import Best, Evaluator, StoppingRule, Targets
 from tests.integrations.boosters import VALID, best_round, holds_ids
 
 
