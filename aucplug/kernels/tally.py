@@ -20,6 +20,7 @@ Tally = tuple[Array, Array, Array, Array]
 
 # A level is the number of low bits that bucket keys lose. At EXACT each score is its own bucket.
 EXACT = -1
+_BLOCK = 512
 _HALF, _ONE = 0x3FE0000000000000, 0x3FF0000000000000
 
 
@@ -29,10 +30,13 @@ def empty() -> Tally:
 
 @kernel
 def add(total: float, lost: float, value: float) -> tuple[float, float]:
-    """Add to a running sum and keep what rounding loses (Knuth's two-sum)."""
+    """Add a non-negative value to a running sum, and keep what rounding loses (Dekker's sum).
+
+    The loss is exact unless `value` exceeds `total`. The sum then doubles, so such misses stay
+    within two roundings of the final sum.
+    """
     rounded = total + value
-    taken = rounded - total
-    return rounded, lost + ((total - (rounded - taken)) + (value - taken))
+    return rounded, lost + (value - (rounded - total))
 
 
 @kernel
@@ -150,12 +154,21 @@ def _spread(
     order: Array, positive: Array, weights: Array, negatives: Array, positives: Array
 ) -> tuple[float, float]:
     negative_total = positive_total = 0.0
-    for index in range(len(order)):
-        row = at(order[index])
-        share = weights[row] * positive[row]
-        negatives[index], positives[index] = weights[row] - share, share
-        negative_total += weights[row] - share
-        positive_total += share
+    marks = np.empty(_BLOCK, np.bool_)
+    for start in range(0, len(order), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        rows, own_negatives, own_positives = order[block], negatives[block], positives[block]
+        # Loops that only fetch keep many cache misses in flight at once.
+        for index in range(len(rows)):
+            marks[index] = positive[at(rows[index])]
+        for index in range(len(rows)):
+            own_positives[index] = weights[at(rows[index])]
+        for index in range(len(rows)):
+            weight = own_positives[index]
+            share = weight * marks[index]
+            own_negatives[index], own_positives[index] = weight - share, share
+            negative_total += weight - share
+            positive_total += share
     return negative_total, positive_total
 
 
