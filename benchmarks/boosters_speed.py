@@ -10,13 +10,13 @@ import time
 import lightgbm as lgb
 import numpy as np
 import xgboost as xgb
-from harness import clicks, duration, heading, report, users
+from harness import clicks, duration, heading, report, rows_argument, users
 
 import aucplug
 import aucplug_lightgbm as al
 import aucplug_xgboost as ax
 
-TRAINING_ROWS, ROWS = 50_000, 1_000_000
+TRAINING_ROWS, ROWS = 50_000, rows_argument(1_000_000)
 WARM_UP_ROUNDS, TIMED_ROUNDS = 100, 10
 
 labels, signal = clicks(TRAINING_ROWS + ROWS)
@@ -101,7 +101,7 @@ def main():
     ):
         times = time_rounds(*calls())
         for name, target in targets.items():
-            work = f"{host}, one evaluation of 1M rows, {name}"
+            work = f"{host}, one evaluation of {ROWS:,} rows, {name}"
             report(work, times[name], "built-in `auc`", times["built-in"], target)
         floors.append(
             f"{host} takes {duration(times['host'])} to call a metric that does nothing, so no "

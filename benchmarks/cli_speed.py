@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import best_time, clicks, duration, heading, race, users
+from harness import best_time, clicks, duration, heading, race, rows_argument, users
 
 import aucplug
 
-ROWS = 10_000_000
+ROWS = rows_argument(10_000_000)
 
 PANDAS_SCRIPT = """
 import sys
@@ -56,7 +56,7 @@ def main():
         auc, gauc = partial(score, path, "auc"), partial(score, path, "gauc", "--group", "g")
         heading()
         race(
-            "`aucplug score --no-intervals`, 10M rows of Parquet",
+            f"`aucplug score --no-intervals`, {ROWS:,} rows of Parquet",
             partial(auc, "--no-intervals"),
             {"pandas and scikit-learn script": partial(python, "-c", PANDAS_SCRIPT, path)},
             target=3,

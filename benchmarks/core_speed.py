@@ -1,9 +1,14 @@
 """`auc` and `gauc` beside their fastest peers."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pyarrow as pa
+import torch
 from harness import best_time, clicks, duration, heading, race, users
 from peers import auc_peers, gauc_peers
+from torchmetrics.classification import BinaryAUROC
 
 import aucplug
 
@@ -18,6 +23,31 @@ def race_auc(work, labels, scores, target, weights=None):
 
 def race_gauc(work, labels, scores, ids, target):
     race(work, lambda: aucplug.gauc(labels, scores, ids), gauc_peers(labels, scores, ids), target)
+
+
+def in_new_process(code):
+    return lambda: float(subprocess.check_output([sys.executable, "-c", code]))
+
+
+def race_start_up():
+    rows = "[1, 0, 1, 0], [0.9, 0.1, 0.2, 0.7]"
+    ours = in_new_process(f"import aucplug; print(aucplug.gauc({rows}, [7] * 4))")
+    peer = in_new_process(f"import sklearn.metrics as m; print(m.roc_auc_score({rows}))")
+    race("New process: import, then a first `gauc`", ours, {"scikit-learn": peer}, 1)
+
+
+def race_single_rows():
+    labels, scores = clicks(5000)
+    rows = list(zip(labels[:, None], scores[:, None], strict=True))
+    tensors = [(torch.tensor(score), torch.tensor(label)) for label, score in rows]
+
+    def fed(metric, batches):
+        for batch in batches:
+            metric.update(*batch)
+        return float(metric.compute())
+
+    peers = {"`BinaryAUROC`": lambda: fed(BinaryAUROC(), tensors)}
+    race("`AUC`, 5,000 updates of one row", lambda: fed(aucplug.AUC(), rows), peers, 2, 1e-6)
 
 
 def main():
@@ -37,6 +67,8 @@ def main():
     names = pa.array([f"user-{number % 10**9}" for number in users(2 * MILLION).tolist()])
     race_gauc("`gauc`, 2M rows, Arrow string ids", *few, names, 2)
     race_gauc("`gauc`, 2M rows, 20 groups", *few, users(2 * MILLION, 20), 4)
+    race_single_rows()
+    race_start_up()
 
     ours = best_time(lambda: aucplug.auc(labels, scores))[1]
     sort = best_time(lambda: np.sort(scores))[1]

@@ -1,5 +1,6 @@
 """What every benchmark shares: seeded data, side-by-side timing and the table of ratios."""
 
+import sys
 import time
 
 import numpy as np
@@ -20,6 +21,11 @@ def users(rows, count=None, seed=1):
     activity = rng.lognormal(size=count)
     ids = rng.integers(-(2**63), 2**63, count)
     return rng.permutation(np.repeat(ids, rng.multinomial(rows, activity / activity.sum())))
+
+
+def rows_argument(default):
+    """The row count on the command line. Targets are set for the default only."""
+    return int(float(sys.argv[1])) if len(sys.argv) > 1 else default
 
 
 def best_time(call, seconds=1.0, least=3):

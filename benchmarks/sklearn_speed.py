@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from harness import best_time, clicks, heading, report, users
+from harness import best_time, clicks, heading, report, rows_argument, users
 from joblib.externals.loky import get_reusable_executor
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import get_scorer
@@ -51,5 +51,4 @@ def main(rows):
 
 if __name__ == "__main__":
     heading()
-    for rows in (1_000, 1_000_000):
-        main(rows)
+    main(rows_argument(100_000))

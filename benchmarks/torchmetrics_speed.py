@@ -1,7 +1,7 @@
 """One TorchMetrics epoch (reset, every update, compute) beside the host's own metrics."""
 
 import torch
-from harness import clicks, heading, race, users
+from harness import clicks, heading, race, rows_argument, users
 from torchmetrics.classification import BinaryAUROC
 from torchmetrics.retrieval import RetrievalAUROC
 
@@ -34,22 +34,23 @@ def tensors(rows, device="cpu"):
 
 def main():
     heading()
-    million = tensors(1_000_000)
+    rows = rows_argument(1_000_000)
+    columns = tensors(rows)
     for size, target in ((4096, 8), (256, 3)):
-        work = f"1M rows, batches of {size:,}"
-        compare(work, at.AUC(), "`BinaryAUROC`", BinaryAUROC(), size, million, target)
+        work = f"{rows:,} rows, batches of {size:,}"
+        compare(work, at.AUC(), "`BinaryAUROC`", BinaryAUROC(), size, columns, target)
 
     name, peer = "`BinaryAUROC(thresholds=200)`", BinaryAUROC(thresholds=200)
-    work = "bucketed, 1M rows, batches of 4,096"
-    compare(work, at.BucketedAUC(), name, peer, 4096, million, 25, tolerance=2e-3)
+    work = f"bucketed, {rows:,} rows, batches of 4,096"
+    compare(work, at.BucketedAUC(), name, peer, 4096, columns, 25, tolerance=2e-3)
 
     # RetrievalAUROC gives every group one vote, skips those with no positive and scores those
     # with no negative 0. It is a GAUC only where there are none of the last kind.
-    scores, labels = tensors(100_000)
-    user = torch.from_numpy(users(100_000)).unique(return_inverse=True)[1]
+    scores, labels = tensors(rows // 10)
+    user = torch.from_numpy(users(rows // 10)).unique(return_inverse=True)[1]
     labels *= torch.isin(user, user[labels == 0])
     name, peer = "`RetrievalAUROC`", RetrievalAUROC(empty_target_action="skip")
-    work = "GAUC, 100k rows, batches of 4,096"
+    work = f"GAUC, {rows // 10:,} rows, batches of 4,096"
     compare(work, at.GAUC("uniform"), name, peer, 4096, (scores, labels, user), 100)
 
     if torch.cuda.is_available():
