@@ -27,7 +27,7 @@ $(VENV)/.pip:
 	touch $@
 
 $(VENV)/.demo: $(VENV)/.pip pyproject.toml
-	$(BIN)/python -m pip install --quiet --editable '.[lightgbm,xgboost,sklearn,torchmetrics]' --group demo
+	$(BIN)/python -m pip install --quiet --editable '.[lightgbm,xgboost,sklearn,lightning]' --group demo
 	touch $@
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.pip pyproject.toml
