@@ -14,6 +14,7 @@ from torchmetrics.utilities.exceptions import TorchMetricsUserError
 import aucplug
 from aucplug import InputError
 from aucplug_torchmetrics import device
+from aucplug_torchmetrics.sampler import refuse_padding
 from aucplug_torchmetrics.state import State
 
 _STATE_KEY = "packed_state"
@@ -102,17 +103,21 @@ class Metric(torchmetrics.Metric):
         sample_weight : Tensor, optional
             The weight of each sample or of each element.
         row_id : Tensor of shape (n,), optional
-            Each sample's index in the data set. A repeated sample then counts once.
+            Each sample's index in the data set. A repeated sample then counts once. Required
+            when Lightning validates or tests on a sampler that pads.
         """
         if torch.compiler.is_compiling():
             return _untraced(Metric.update, self, preds, target, group_id, sample_weight, row_id)  # type: ignore[no-any-return]
         if self._is_synced:
             raise TorchMetricsUserError("The metric is synced; call `unsync` before adding rows.")
+        across_ranks = self._syncs(self._to_sync or self.dist_sync_on_step)
         try:
+            if across_ranks and row_id is None:
+                refuse_padding()
             self._state.add(preds, target, group_id, sample_weight, row_id)
         except InputError as error:
             # Raising on one rank would leave the others waiting at their next collective.
-            if not self._syncs(self._to_sync or self.dist_sync_on_step):
+            if not across_ranks:
                 raise _in_our_terms(error) from None
             self._state.fault = self._state.fault or str(error)
         self.__dict__["_update_count"] += 1  # a Module's own setattr costs as much as the update

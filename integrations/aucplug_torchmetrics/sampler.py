@@ -1,6 +1,8 @@
-"""A distributed sampler that repeats no row."""
+"""A distributed sampler that repeats no row, and a guard against those that do."""
 
+import inspect
 from collections.abc import Iterator, Sized
+from typing import Any
 
 from torch import distributed
 from torch.utils.data import DistributedSampler
@@ -62,3 +64,38 @@ class UnpaddedSampler(DistributedSampler[int]):
 
 def _in_process_group() -> bool:
     return distributed.is_available() and distributed.is_initialized()
+
+
+def refuse_padding() -> None:
+    """Raise if Lightning is validating or testing on a sampler that repeats rows.
+
+    The repeats cannot be dropped unasked: a step may filter or reorder its batch.
+    """
+    for loader in _evaluation_loaders():
+        batches = getattr(loader, "batch_sampler", None)
+        sampler: Any = getattr(batches, "sampler", getattr(loader, "sampler", None))
+        # Only the two that Lightning inserts, since other subclasses often exist not to pad.
+        pads = type(sampler).__name__ in ("DistributedSampler", "DistributedSamplerWrapper")
+        if pads and sampler.total_size > len(sampler.dataset):
+            raise InputError(
+                f"DistributedSampler pads {len(sampler.dataset)} samples to {sampler.total_size}, "
+                "and the repeats would count twice; give the DataLoader "
+                "sampler=aucplug_torchmetrics.UnpaddedSampler(dataset), or pass row_id to update"
+            )
+
+
+def _evaluation_loaders() -> list[Any]:
+    """The loader of the running step, or all of them between steps.
+
+    A metric is not told of its Trainer, so this looks for the evaluation loop among its callers.
+    """
+    frame = inspect.currentframe()
+    while frame and not frame.f_globals.get("__name__", "").endswith(".loops.evaluation_loop"):
+        frame = frame.f_back
+    names = frame.f_locals if frame else {}
+    combined = getattr(names.get("self"), "_combined_loader", None)
+    if combined is None:
+        return []
+    if "dataloader_idx" in names and names["self"]._is_sequential:
+        return [combined.flattened[names["dataloader_idx"]]]
+    return list(combined.flattened)

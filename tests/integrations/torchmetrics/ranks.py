@@ -5,12 +5,19 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
+import lightning as L
 import numpy as np
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from torch import distributed
-from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    DistributedSampler,
+    IterableDataset,
+    TensorDataset,
+)
 from torchmetrics import MetricCollection
 
 import aucplug
@@ -182,6 +189,41 @@ class Spoils(fitting.Ranker):
         super().validation_step(batch, index)
 
 
+class Tested(L.LightningModule):
+    """Gives its metric the rows of the first loader, with no row_id."""
+
+    def __init__(self, metric, in_steps):
+        super().__init__()
+        self.metric, self.in_steps, self.batches = metric, in_steps, []
+
+    def test_step(self, batch, _, dataloader_idx=0):
+        if dataloader_idx == 0:
+            (self.metric.update if self.in_steps else lambda *b: self.batches.append(b))(*batch)
+
+    def on_test_epoch_end(self):
+        for batch in self.batches:
+            self.metric.update(*batch)
+        self.log("value", self.metric)
+
+
+def without_row_id():
+    columns = list(tensors(sample(91)).values())
+    odd, even = TensorDataset(*columns), TensorDataset(*(column[:90] for column in columns))
+
+    def test(loaders, kind=at.AUC, in_steps=True):
+        run = fitting.trainer(**ddp()).test
+        return outcome(lambda: run(Tested(kind(), in_steps), loaders, verbose=False)[0]["value"])
+
+    return {
+        "default": test(DataLoader(odd, 10)),
+        "bucketed": test(DataLoader(odd, 10), at.BucketedAUC),
+        "own sampler": test(DataLoader(odd, 10, sampler=range(91))),
+        "batch sampler": test(DataLoader(odd, batch_sampler=BatchSampler(range(91), 10, False))),
+        "at epoch end": test(DataLoader(odd, 10), in_steps=False),
+        "no padding": test([DataLoader(even, 10), DataLoader(odd, 10)]),
+    }
+
+
 def ddp():
     strategy = DDPStrategy(process_group_backend="gloo", cluster_environment=LightningEnvironment())
     return {"strategy": strategy, "devices": RANKS}
@@ -200,6 +242,7 @@ def main(rank, folder):
     for padded in False, True:
         model = fitting.Ranker(padded, sets=2)
         results["fit", padded] = fitting.fit(model, folder / str(padded), **ddp())
+    results["without row_id"] = without_row_id()
     results["empty"] = fit_with_an_empty_rank(rank, folder)
     results["spoils"] = outcome(lambda: fitting.fit(Spoils(False), folder / "spoils", **ddp()))
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(results))
