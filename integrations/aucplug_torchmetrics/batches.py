@@ -172,17 +172,22 @@ def without_repeats(batches: list[Batch], ignore_index: int | None) -> list[Batc
     keep = first == place
     if not keep.all():
         # Ids that restart in each batch or on each rank would otherwise drop rows in silence.
-        labels = torch.cat([_label_sums(batch["target"], ignore_index) for batch in batches])
-        clashes = (labels != labels.index_select(0, first)).nonzero()
+        marks = torch.cat([_marks(batch, ignore_index) for batch in batches])
+        clashes = (marks != marks.index_select(0, first)).any(1).nonzero()
         if len(clashes):
             raise InputError(
-                f"row_id {int(row_id[clashes[0]])} names rows with different labels; pass each "
-                "row's index in the whole data set, and use one metric for each data set"
+                f"row_id {int(row_id[clashes[0]])} names rows with different labels or groups; "
+                "pass each row's index in the whole data set, and use one metric for each data set"
             )
     masks = keep.split([len(batch["row_id"]) for batch in batches])  # type: ignore[no-untyped-call]
     return [_select(batch, mask) for batch, mask in zip(unnamed, masks, strict=True) if mask.any()]
 
 
-def _label_sums(target: Tensor, ignore_index: int | None) -> Tensor:
-    labels = target.reshape(len(target), -1).double().nan_to_num()
-    return (labels if ignore_index is None else labels * (labels != ignore_index)).sum(1)
+def _marks(batch: Batch, ignore_index: int | None) -> Tensor:
+    """Two numbers that a sample shares with its repeats. Its score may differ, as under dropout."""
+    rows = len(batch["target"])
+    labels = batch["target"].reshape(rows, -1).double().nan_to_num()
+    labels = (labels if ignore_index is None else labels * (labels != ignore_index)).sum(1)
+    ids = batch.get("group_id 0")
+    ids = ids.reshape(rows, -1)[:, 0].to(labels) if isinstance(ids, Tensor) else labels
+    return torch.stack([labels, ids.nan_to_num()], 1)

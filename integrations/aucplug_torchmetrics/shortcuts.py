@@ -13,6 +13,8 @@ class AUC(Metric):
     ----------
     max_fpr, pos_label
         As for `aucplug.AUC`.
+    thresholds : None
+        Accepted as in `BinaryAUROC`. In place of any other value, use `BucketedAUC`.
     validate_args : bool
         Accepted as in `BinaryAUROC`. Input is checked either way.
     **kwargs
@@ -30,9 +32,12 @@ class AUC(Metric):
         max_fpr: float | None = None,
         *,
         pos_label: float | None = None,
+        thresholds: None = None,
         validate_args: bool = True,
         **kwargs: Any,
     ) -> None:
+        if thresholds is not None:
+            raise aucplug.InputError("AUC is exact; in place of thresholds, use BucketedAUC()")
         super().__init__(aucplug.AUC(max_fpr=max_fpr, pos_label=pos_label), **kwargs)
 
 

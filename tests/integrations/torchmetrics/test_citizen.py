@@ -274,6 +274,9 @@ def test_the_sampler_gives_each_row_once(rows, ranks):
 
 
 def test_bad_settings():
+    at.AUC(thresholds=None)
+    with pytest.raises(InputError, match="BucketedAUC"):
+        at.AUC(thresholds=200)
     with pytest.raises(InputError, match="core metric"):
         at.Metric(aucplug.AUC)
     with pytest.raises(InputError, match="ignore_index"):

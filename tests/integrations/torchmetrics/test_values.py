@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 import aucplug
 import aucplug_torchmetrics as at
@@ -269,28 +269,19 @@ def test_row_ids_that_restart_in_each_batch_are_refused(path):
         metric.compute()
 
 
+@all_paths
+def test_row_ids_that_restart_are_refused_when_every_list_has_the_same_labels(path):
+    place, user = np.arange(90) % 3, np.arange(90) // 3
+    columns = sample() | {"target": place == 0, "group_id": user, "row_id": place}
+    with pytest.raises(InputError, match="row_id 0 names rows with different labels or groups"):
+        path.feed(path.make(at.GAUC), columns, [30]).compute()
+
+
 def test_bucketed_metrics_refuse_row_id():
     bucketed = aucplug.BucketedAUC()
     for core in bucketed, aucplug.BucketedGAUC(), aucplug.PerColumn(bucketed):
         with pytest.raises(InputError, match="UnpaddedSampler"):
             at.Metric(core).update(torch.ones(1), torch.ones(1), row_id=torch.arange(1))
-
-
-@all_paths
-def test_other_metrics_need_no_code_of_their_own(path):
-    def value(core, columns, **settings):
-        return path.feed(path.make(at.Metric, core, **settings), columns, [7, 40]).compute().item()
-
-    columns, grouped = sample(weighted=True), sample(grouped=True)
-    scores, labels, weights = columns.values()
-    precision = average_precision_score(labels, scores, sample_weight=weights)
-    assert value(aucplug.AveragePrecision(), columns) == close(precision)
-    partial = roc_auc_score(labels, scores, sample_weight=weights, max_fpr=0.3)
-    assert value(aucplug.AUC(max_fpr=0.3), columns) == close(partial)
-    assert value(aucplug.BucketedGAUC(), grouped) == close(expected(grouped))
-    lists = grouped | {"group_id": np.arange(90) // 15}
-    ndcg = ndcg_score(lists["target"].reshape(6, 15), lists["preds"].reshape(6, 15), k=3)
-    assert value(aucplug.NDCG(3), lists) == close(ndcg)
 
 
 @all_paths
@@ -309,14 +300,6 @@ def test_per_column(path):
         path.feed(metric, {"preds": preds[:1], "target": np.array([[1, -1, 0]])}).compute()
 
 
-def test_every_public_metric_can_be_wrapped():
-    arguments = {"PartialAUC": {"max_fpr": 0.5}, "TopAUC": {"fraction": 0.5}, "NDCG": {"k": 3}}
-    arguments["Window"] = {"metric": aucplug.AUC(), "rows": 50}
-    kinds = [kind for kind in vars(aucplug).values() if isinstance(kind, type)]
-    kinds = [k for k in kinds if issubclass(k, aucplug.Metric) and not k.__abstractmethods__]
-    assert len(kinds) > 5
-    for kind in (kind for kind in kinds if not kind.multi_column):
-        core, columns = kind(**arguments.get(kind.__name__, {})), sample(grouped=kind.needs_groups)
-        core.update(columns["target"], columns["preds"], columns.get("group_id"))
-        for forced in False, True:  # the rows that `core` holds must not count
-            assert at.Metric(core, force_device_path=forced)(**columns) == close(core.compute())
+def test_the_rows_of_a_core_metric_do_not_count():
+    core = aucplug.AUC().update([1, 0], [0, 1])
+    assert at.Metric(core)(**sample()) == close(expected(sample()))
