@@ -112,6 +112,13 @@ class Evaluator:
         return states
 
     def _keywords(self, metric: Metric, targets: Targets) -> dict[str, Any]:
+        pos_label = metric.pos_label
+        if isinstance(pos_label, int | float) and np.any(np.greater(targets.y_true, pos_label)):
+            raise InputError(
+                f"pos_label is {pos_label}, but a booster's scores rise with the largest label, "
+                f"{np.max(targets.y_true):g}, so the best model would score worst; name that "
+                "label, or train on y == pos_label"
+            )
         ids: Any = targets.group_id if metric.needs_groups else None
         if metric.needs_groups and ids is None:
             if targets.query_sizes is None:

@@ -167,8 +167,8 @@ class early_stopping(evaluation):
         self._best: PerObject[Best] = PerObject()  # by model, since searches share one callback
 
     def __call__(self, env: CallbackEnv) -> None:
-        _refuse_rival_settings(env.params)
         loop = sys._getframe(1).f_locals
+        _refuse_rivals(env.params, loop.get("callbacks_after_iter", ()))
         values = self._report(env, loop)
         set_name = deciding_set(_validation_names(_boosters(env)[0]), self._stop_on)
         value = values[set_name, next(iter(self._evaluate.metrics))]
@@ -186,13 +186,14 @@ class early_stopping(evaluation):
                 stop(env)
 
 
-def _refuse_rival_settings(params: dict[str, Any]) -> None:
-    if params.get("early_stopping_round", 0) > 0:
+def _refuse_rivals(params: dict[str, Any], callbacks: Sequence[Any]) -> None:
+    built_in = any(isinstance(other, lgb.callback._EarlyStoppingCallback) for other in callbacks)
+    if built_in or params.get("early_stopping_round", 0) > 0:
         raise InputError(
-            "early_stopping_round in params, or an alias of it, would also stop on LightGBM's "
-            "built-in metrics; remove it, and give the rounds to this callback"
+            "lightgbm.early_stopping, or early_stopping_round in params, would also stop on "
+            "LightGBM's built-in metrics; remove it, and give the rounds to this callback"
         )
-    if "dart" in (params.get(name) for name in ("boosting", "boosting_type", "boost")):
+    if "dart" in (str(params.get(name)).lower() for name in ("boosting", "boosting_type", "boost")):
         raise InputError(
             "dart rescales earlier trees, so the best round's model cannot be recovered; "
             "follow the metric with aucplug_lightgbm.evaluation, and retrain for that many rounds"

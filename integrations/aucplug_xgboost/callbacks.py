@@ -203,6 +203,7 @@ def fit(
             "the model has no metric to use the ids; construct it with callbacks="
             "[aucplug_xgboost.early_stopping(metric, rounds)], or evaluation(metric)"
         )
+    eval_set = list(eval_set)
     if not all(isinstance(triple, tuple | list) and len(triple) == 3 for triple in eval_set):
         raise InputError("eval_set must be a list of (X, y, group_id) triples")
     ids = {

@@ -7,8 +7,11 @@ from sklearn.metrics import roc_auc_score
 
 import aucplug
 from tests import oracle
+from tests.core.conformance_table import SUBJECTS
 
 FIRST_ID = 0x5EC2E7_00_5EC2E700
+# No host has timestamps to give a window of a duration.
+TIMELESS = [subject for subject in SUBJECTS if not subject[0].settings.get("duration")]
 
 
 class Rows(NamedTuple):
@@ -46,23 +49,6 @@ def rows(seed, count=240, classes=2):
 
 
 TRAIN, VALID = rows(0, 400), rows(1)
-
-
-def every_metric():
-    """One of each public metric that takes a single column of scores."""
-    required = {"PartialAUC": {"max_fpr": 0.5}, "TopAUC": {"fraction": 0.5}, "NDCG": {"k": 3}}
-    return [
-        kind(**required.get(name, {}))
-        for name, kind in vars(aucplug).items()
-        if isinstance(kind, type) and issubclass(kind, aucplug.Metric)
-        if name not in ("Metric", "PerColumn", "Window")
-    ]
-
-
-def direct(metric, data, scores):
-    """The metric's value without any host."""
-    ids = data.user if metric.needs_groups else None
-    return metric.fresh().update(data.y, scores, ids).compute()
 
 
 def logistic_gradients(labels, margins):

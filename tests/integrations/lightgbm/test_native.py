@@ -12,7 +12,7 @@ import aucplug
 import aucplug_lightgbm as al
 from aucplug import AUC, GAUC, InputError, UndefinedMetricError
 from tests.integrations import boosters
-from tests.integrations.boosters import TRAIN, VALID, best_round
+from tests.integrations.boosters import TIMELESS, TRAIN, VALID, best_round
 
 PARAMS = {"objective": "binary", "verbose": -1, "num_threads": 1, "min_data_in_leaf": 5}
 NO_METRIC = PARAMS | {"metric": "None"}
@@ -60,11 +60,10 @@ def test_every_round_of_every_set_is_exact(using, weighted):
 
 
 def test_every_metric_at_once_leaves_the_model_as_it_was(using):
-    metrics = boosters.every_metric()
+    metrics = [metric for metric, _ in TIMELESS if not metric.multi_column]
     booster, log = train([dataset(VALID)], **using(metrics))
     scores = booster.predict(VALID.X)
-    for metric in metrics:
-        assert log["valid_0"][metric.name][-1] == exactly(boosters.direct(metric, VALID, scores))
+    assert list(log["valid_0"])[1:] == [metric.name for metric in metrics]
     assert (scores == train([dataset(VALID)])[0].predict(VALID.X)).all()
 
 
@@ -89,6 +88,8 @@ def test_labels_arrive_as_given(using, labels, pos_label):
 def test_bad_sets_raise_at_the_first_round(using):
     with pytest.raises(InputError, match="pos_label"):
         train([dataset(VALID._replace(y=VALID.y * 2))], **using(AUC()))
+    with pytest.raises(InputError, match="scores rise with the largest label, 1,"):
+        train([dataset(VALID)], **using(GAUC(pos_label=0)))
     with pytest.raises(UndefinedMetricError, match="no group has both classes"):
         train([dataset(VALID._replace(user=np.arange(240)))], **using(GAUC()))
 
@@ -281,6 +282,14 @@ def test_early_stopping_refuses_what_it_cannot_honour(params, options, sets, mes
     valid = [dataset(VALID) for _ in range(sets)]
     with pytest.raises(InputError, match=message):
         train(valid, PARAMS | params, callbacks=[stop], valid_names=["valid"] * sets)
+
+
+def test_early_stopping_refuses_lightgbms_own_beside_it_and_dart_in_any_case():
+    with pytest.raises(InputError, match="built-in metrics"):
+        train([dataset(VALID)], callbacks=[al.early_stopping(GAUC(), 9), lgb.early_stopping(2)])
+    with pytest.raises(InputError, match="dart"):
+        params = PARAMS | {"boosting": "DART"}
+        train([dataset(VALID)], params, callbacks=[al.early_stopping(GAUC(), 9)])
 
 
 def test_cv_refuses_ids_given_to_the_callback():

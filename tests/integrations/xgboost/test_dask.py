@@ -13,7 +13,8 @@ import aucplug_xgboost as ax
 from aucplug import AUC, GAUC, BucketedAUC, InputError, UndefinedMetricError
 from tests.integrations.boosters import FIRST_ID, TRAIN, VALID, best_round
 
-# The tracker's address is set in the one way that every supported XGBoost understands.
+# The tracker's address is set in the one way that every supported XGBoost understands. Workers
+# connect over 127.0.0.1 but listen on every interface, which no setting of XGBoost changes.
 pytestmark = pytest.mark.filterwarnings("ignore:Use `coll_cfg`")
 
 PARAMS = {"objective": "binary:logistic", "eta": 0.1, "max_depth": 3}

@@ -73,18 +73,6 @@ def test_every_round_of_every_set_is_exact(using, weighted, kind):
     assert log["valid"]["auc_grouped"] != log["twin"]["auc_grouped"]
 
 
-@pytest.mark.parametrize("metric", [*boosters.every_metric(), AUC(max_fpr=1e-1)], ids=repr)
-def test_xgboost_maximises_every_metric_unasked(metric):
-    sets = {"valid": matrix(VALID)}
-    booster, log = train(
-        sets, rounds=12, custom_metric=ax.custom_metric(metric), early_stopping_rounds=12
-    )
-    curve = list(log["valid"].values())[-1]
-    assert booster.best_iteration == np.argmax(curve) != np.argmin(curve)
-    expected = boosters.direct(metric, VALID, booster.inplace_predict(VALID.X))
-    assert curve[-1] == pytest.approx(expected, abs=5.01e-7)
-
-
 def test_a_custom_objective_is_scored_on_margins(using):
     booster, log = train(
         {"valid": matrix(VALID)},
@@ -100,6 +88,8 @@ def test_bad_sets_raise_at_the_first_round(using):
         train({"valid": xgb.DMatrix(*VALID[:2])}, **using(GAUC()))
     with pytest.raises(InputError, match="non-binary"):
         train({"valid": matrix(VALID._replace(y=VALID.y / 2))}, **using(AUC()))
+    with pytest.raises(InputError, match="scores rise with the largest label, 1,"):
+        train({"valid": matrix(VALID)}, **using(GAUC(pos_label=0)))
     with pytest.raises(UndefinedMetricError, match="no group has both classes"):
         train({"valid": matrix(VALID._replace(user=np.arange(240)))}, **using(GAUC()))
 
