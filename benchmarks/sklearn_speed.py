@@ -1,8 +1,11 @@
 """A scorer's cost beside scoring="roc_auc": in one call, in a search, and in worker processes."""
 
+import time
+from itertools import product
+
 import numpy as np
 import pandas as pd
-from harness import best_time, clicks, heading, report, rows_argument, users
+from harness import clicks, heading, report, rows_argument, users
 from joblib.externals.loky import get_reusable_executor
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import get_scorer
@@ -29,26 +32,35 @@ def search(scoring, X, y, jobs=None, new_workers=False):
     return GridSearchCV(RidgeClassifier(), grid, **options).fit(X, y).cv_results_["mean_test_score"]
 
 
-def compare(work, run, target, **timing):
+def compare(work, run, rounds, target=1):
     """AUC must agree with the built-in. GAUC has no built-in, and is held to the same time."""
-    theirs, their_time = best_time(lambda: run(get_scorer("roc_auc")), **timing)
-    ours, our_time = best_time(lambda: run(scorer(AUC())), **timing)
-    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-9)
-    report(f"{work}, AUC", our_time, BUILT_IN, their_time, target)
-    _, our_time = best_time(lambda: run(scorer(GAUC(), index="user")), **timing)
-    report(f"{work}, GAUC", our_time, BUILT_IN, their_time, target)
+    scorers = {
+        BUILT_IN: get_scorer("roc_auc"),
+        "AUC": scorer(AUC()),
+        "GAUC": scorer(GAUC(), index="user"),
+    }
+    values, times = {}, dict.fromkeys(scorers, np.inf)
+    # Taking turns spreads the machine's noise evenly, which matters for ratios this near 1.
+    for _, name in product(range(rounds), scorers):
+        start = time.perf_counter()
+        values[name] = run(scorers[name])
+        times[name] = min(times[name], time.perf_counter() - start)
+    np.testing.assert_allclose(values["AUC"], values[BUILT_IN], rtol=0, atol=1e-9)
+    for name in ("AUC", "GAUC"):
+        report(f"{work}, {name}", times[name], BUILT_IN, times[BUILT_IN], target)
 
 
-def main(rows):
+def main(rows, rounds):
     X, y = data(rows)
-    model, once = RidgeClassifier().fit(X, y), {"seconds": 0.5, "least": 1}
-    compare(f"one scorer call, {rows:,} rows", lambda scoring: scoring(model, X, y), 2, **once)
+    model = RidgeClassifier().fit(X, y)
+    compare(f"one scorer call, {rows:,} rows", lambda scoring: scoring(model, X, y), 5, target=2)
     work = f"search of 20 fits, {rows:,} rows"
-    compare(work, lambda scoring: search(scoring, X, y), 1, **once)
-    compare(f"{work}, 2 running workers", lambda scoring: search(scoring, X, y, 2), 1, **once)
-    compare(f"{work}, 2 new workers", lambda scoring: search(scoring, X, y, 2, True), 1, **once)
+    compare(work, lambda scoring: search(scoring, X, y), rounds)
+    compare(f"{work}, 2 new workers", lambda scoring: search(scoring, X, y, 2, True), 2)
+    compare(f"{work}, 2 running workers", lambda scoring: search(scoring, X, y, 2), rounds)
 
 
 if __name__ == "__main__":
     heading()
-    main(rows_argument(100_000))
+    main(1_000, rounds=8)
+    main(1_000_000, rounds=2)

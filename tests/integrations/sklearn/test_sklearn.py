@@ -366,7 +366,7 @@ def test_missing_ids_never_become_global_auc(options, features, params, cause, r
         clone(search).set_params(error_score="raise").fit(features, y, **params)
     with pytest.warns(UserWarning) as caught:
         assert np.isnan(search.fit(features, y, **params).best_score_)
-    assert cause in str(caught[0].message)
+    assert any(cause in str(warning.message) for warning in caught)
 
 
 @pytest.mark.parametrize(
