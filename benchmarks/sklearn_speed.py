@@ -50,17 +50,16 @@ def compare(work, run, rounds, target=1):
         report(f"{work}, {name}", times[name], BUILT_IN, times[BUILT_IN], target)
 
 
-def main(rows, rounds):
+def main(rows):
     X, y = data(rows)
     model = RidgeClassifier().fit(X, y)
     compare(f"one scorer call, {rows:,} rows", lambda scoring: scoring(model, X, y), 5, target=2)
     work = f"search of 20 fits, {rows:,} rows"
-    compare(work, lambda scoring: search(scoring, X, y), rounds)
+    compare(work, lambda scoring: search(scoring, X, y), 5)
     compare(f"{work}, 2 new workers", lambda scoring: search(scoring, X, y, 2, True), 2)
-    compare(f"{work}, 2 running workers", lambda scoring: search(scoring, X, y, 2), rounds)
+    compare(f"{work}, 2 running workers", lambda scoring: search(scoring, X, y, 2), 5)
 
 
 if __name__ == "__main__":
     heading()
-    main(1_000, rounds=8)
-    main(1_000_000, rounds=2)
+    main(rows_argument(100_000))
