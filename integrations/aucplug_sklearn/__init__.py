@@ -3,6 +3,6 @@
 from aucplug import needs_extra
 
 with needs_extra("sklearn"):
-    from aucplug_sklearn.scoring import Scorer, scorer
+    from aucplug_sklearn.scoring import scorer
 
-__all__ = ["Scorer", "scorer"]
+__all__ = ["scorer"]

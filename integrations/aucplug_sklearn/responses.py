@@ -23,7 +23,12 @@ def scores_for(
     scores = getattr(estimator, method)(X)
 
     if classes is None:
-        return metric.fresh(), scores
+        # Scores rise with the larger label, as an outlier detector's do with 1 against -1.
+        pos_label = metric.pos_label
+        falls = isinstance(pos_label, int | float) and np.any(np.asarray(y_true) > pos_label)
+        return metric.fresh(), -np.asarray(scores, np.float64) if falls else scores
+    if method == "predict":
+        raise InputError("a classifier's predict gives labels, not scores; omit response_method")
     if multi_label:
         return metric.fresh(), _label_scores(metric, scores, classes)
     if np.ndim(classes[0]):
@@ -55,8 +60,11 @@ def _first_method(estimator: Any, methods: list[str]) -> str:
 
 
 def _told(metric: Metric, **facts: Any) -> Metric:
-    """An empty `metric` with those of `facts` for which it has a setting."""
-    return metric.fresh(**{name: facts[name] for name in facts.keys() & metric.settings})
+    """An empty `metric` with those of `facts` for which it, or the metric in it, has a setting."""
+    settings = metric.settings
+    if "metric" in settings and not facts.keys() & settings:
+        return metric.fresh(metric=_told(settings["metric"], **facts))
+    return metric.fresh(**{name: facts[name] for name in facts.keys() & settings})
 
 
 def _for_classes(metric: Metric, classes: list[Any]) -> Metric:

@@ -19,17 +19,16 @@ _WAYS_FOR_IDS = (
 )
 
 
-def scorer(
-    metric: Metric,
-    *,
-    index: Names | None = None,
-    column: Names | None = None,
-    response_method: str | None = None,
-) -> "Scorer":
+def _listed(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, list | tuple) else [names]
+
+
+class scorer:
     """A value for `scoring=` that scores each fold by `metric`.
 
     A grouped metric takes its ids from `index` or `column`, or else as `group_id` by metadata
     routing, which must then be enabled already. `sample_weight` is always requested.
+    A scorer holds no rows and no ids, so a fitted search has none of them.
 
     Parameters
     ----------
@@ -42,7 +41,7 @@ def scorer(
         The column of X, a pandas or Polars frame, that holds the ids. The estimator gets it too.
     response_method : {"decision_function", "predict_proba", "predict"}, optional
         Where scores come from. By default as for ``"roc_auc"``, or for ``"roc_auc_ovr"`` with
-        several classes; `predict` for regressors and rankers.
+        several classes; `predict` is for regressors and rankers only.
 
     Examples
     --------
@@ -50,44 +49,40 @@ def scorer(
     >>> scorer(GAUC(), index="user")
     scorer(GAUC(), index='user')
     """
-    if not isinstance(metric, Metric):
-        raise InputError(f"metric is {metric!r}; pass an aucplug metric, such as GAUC()")
-    if response_method not in (None, *_RESPONSE_METHODS):
-        raise InputError(
-            f"response_method is {response_method!r}; choose one of {', '.join(_RESPONSE_METHODS)}"
-        )
-    # All that can be refused is refused here: a search turns a scorer's errors into NaN.
-    if index is not None and column is not None:
-        raise InputError("index and column are both given; the ids come from one or the other")
-    names = column if index is None else index
-    if names is None:
-        if metric.needs_groups and not get_config()["enable_metadata_routing"]:
-            raise InputError(
-                f"group_id has no way to reach {metric.specification}: {_WAYS_FOR_IDS}"
-            )
-    elif not metric.needs_groups:
-        raise InputError(
-            f"{metric.specification} takes no group_id; leave out index and column, or use GAUC"
-        )
-    elif not _listed(names) or not all(isinstance(name, str) for name in _listed(names)):
-        raise InputError(
-            f"{'column' if index is None else 'index'} takes the name under which X holds the "
-            "ids, or a list of names; not the ids themselves, nor a position"
-        )
-    return Scorer(metric.fresh(), index, column, response_method)
-
-
-def _listed(names: Any) -> list[Any]:
-    return list(names) if isinstance(names, list | tuple) else [names]
-
-
-class Scorer:
-    """What `scorer` returns. It holds no rows and no ids, so a fitted search has none of them."""
 
     def __init__(
-        self, metric: Metric, index: Names | None, column: Names | None, response_method: str | None
+        self,
+        metric: Metric,
+        *,
+        index: Names | None = None,
+        column: Names | None = None,
+        response_method: str | None = None,
     ) -> None:
-        self.metric, self.index, self.column = metric, index, column
+        if not isinstance(metric, Metric):
+            raise InputError(f"metric is {metric!r}; pass an aucplug metric, such as GAUC()")
+        if response_method not in (None, *_RESPONSE_METHODS):
+            raise InputError(
+                f"response_method is {response_method!r}; choose one of {_RESPONSE_METHODS}"
+            )
+        # All that can be refused is refused here: a search turns a scorer's errors into NaN.
+        if index is not None and column is not None:
+            raise InputError("index and column are both given; the ids come from one or the other")
+        names = column if index is None else index
+        if names is None:
+            if metric.needs_groups and not get_config()["enable_metadata_routing"]:
+                raise InputError(
+                    f"group_id has no way to reach {metric.specification}: {_WAYS_FOR_IDS}"
+                )
+        elif not metric.needs_groups:
+            raise InputError(
+                f"{metric.specification} takes no group_id; leave out index and column, or use GAUC"
+            )
+        elif not _listed(names) or not all(isinstance(name, str) for name in _listed(names)):
+            raise InputError(
+                f"{'column' if index is None else 'index'} takes the name under which X holds the "
+                "ids, or a list of names; not the ids themselves, nor a position"
+            )
+        self.metric, self.index, self.column = metric.fresh(), index, column
         self.response_method = response_method
         # Asking for ids alone would let a weighted search be scored without its weights.
         self._requests: dict[str, bool | str | None] = {"sample_weight": True}

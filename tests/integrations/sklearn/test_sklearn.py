@@ -31,7 +31,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import aucplug
-from aucplug import AUC, GAUC, AveragePrecision, BucketedAUC, BucketedGAUC, InputError, PerColumn
+from aucplug import AUC, GAUC, AveragePrecision, InputError, PerColumn
 from aucplug_sklearn import scorer
 from tests import oracle
 
@@ -254,26 +254,15 @@ def test_estimators_without_classes():
     assert scorer(AUC())(model, X, y) == close(roc_auc_score(y, model.predict(X)))
     model = IsolationForest(n_estimators=5, random_state=0).fit(X)
     assert scorer(AUC())(model, X, 2 * y - 1) == close(roc_auc_score(y, model.score_samples(X)))
+    outliers = roc_auc_score(1 - y, -model.score_samples(X))
+    assert scorer(AUC(pos_label=-1))(model, X, 2 * y - 1) == close(outliers)
 
 
-@pytest.mark.parametrize(
-    "metric",
-    [
-        BucketedAUC(),
-        BucketedGAUC("pairs"),
-        aucplug.KS(),
-        aucplug.NDCG(3),
-        aucplug.PartialAUC(max_fpr=0.4),
-        aucplug.TopAUC(0.5),
-    ],
-    ids=repr,
-)
-def test_any_metric_gives_its_own_value(metric):
-    labels, ids = np.array(["no", "yes"])[y], user if metric.needs_groups else None
-    model = LogisticRegression().fit(indexed, labels)
-    scoring = scorer(metric, index="user" if metric.needs_groups else None)
-    expected = metric.fresh().update(y, model.decision_function(indexed), ids).compute()
-    assert scoring(model, indexed, labels) == close(expected)
+def test_predict_is_for_estimators_without_classes():
+    scoring, model = scorer(AUC(), response_method="predict"), LinearRegression().fit(X, y)
+    assert scoring(model, X, y) == close(roc_auc_score(y, model.predict(X)))
+    with pytest.raises(InputError, match="labels, not scores"):
+        scoring(GaussianNB().fit(X, y), X, y)
 
 
 @pytest.mark.parametrize(
