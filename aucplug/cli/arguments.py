@@ -1,6 +1,7 @@
 """The commands' arguments."""
 
 import argparse
+import codecs
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -26,6 +27,13 @@ def level(text: str) -> float:
     return float(text)
 
 
+def encoding(text: str) -> str:
+    try:
+        return codecs.lookup(text).name
+    except LookupError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _add_input(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help="Parquet, CSV, TSV or JSON Lines; gzip; globs")
@@ -41,7 +49,7 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
     add("--weighting", choices=WEIGHTINGS, default="impressions", help="of the groups in GAUC")
     add("--pos-label", metavar="VALUE", help="the positive label, for any other pair of labels")
     add("--decimal", choices=["point", "comma"], help="the decimal mark, where text is ambiguous")
-    add("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="of CSV files")
+    add("--encoding", type=encoding, default="utf-8", help="of text files, such as cp1252 or gbk")
 
 
 def _add_result(parser: argparse.ArgumentParser) -> None:

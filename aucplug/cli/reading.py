@@ -1,6 +1,7 @@
 """Checked rows from files, a batch at a time, with any fault traced to its file and line."""
 
 import gzip
+import io
 import os
 import re
 import shutil
@@ -70,42 +71,47 @@ class Reader:
             for path, size in zip(paths, sizes, strict=True):
                 try:
                     with ExitStack() as cleanup:
-                        source = self._open(path, cleanup)
+                        raw = cleanup.enter_context(open(path, "rb"))
+                        source = self._open(path, raw, cleanup)
                         for table in self._tables(source):
-                            show(done + size * source.share_read())
+                            parquet = source if isinstance(source, ParquetSource) else None
+                            show(done + (size * parquet.share_read() if parquet else raw.tell()))
                             yield path, table
+                except UnicodeError as error:
+                    cure = "pass its --encoding, such as cp1252, gbk or utf-16"
+                    raise InputError(f"{path}: it is not {self._encoding} text; {cure}") from error
                 except (ValueError, OSError, EOFError, zlib.error, pa.ArrowException) as error:
                     cause = getattr(error, "strerror", None) or error
                     raise InputError(f"{path}: {cause}") from error
                 done += size
 
-    def _open(self, path: str, cleanup: ExitStack) -> Source:
+    def _open(self, path: str, file: Any, cleanup: ExitStack) -> Source:
         """The first bytes tell the format, whatever the file is called."""
         roles = self._roles
         weight = [] if roles.weight is None else [roles.weight]
         wanted = [*dict.fromkeys([roles.label, *roles.score, *roles.group, *weight, *roles.by])]
-        file: Any = cleanup.enter_context(open(path, "rb"))  # noqa: SIM115
         if gzipped := file.peek().startswith(b"\x1f\x8b"):
             file = gzip.GzipFile(fileobj=file)
-        start = file.read(4096)
+        start = file.peek(64)
         if start.startswith(b"PAR1"):
             if not gzipped:
                 return ParquetSource(cleanup.enter_context(pa.OSFile(path)), wanted)
             unpacked = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            unpacked.write(start)
             shutil.copyfileobj(file, unpacked)  # Parquet is read from its end
             return ParquetSource(unpacked, wanted)
-        if start.startswith((b"PK\x03\x04", b"\xd0\xcf", b"\x28\xb5\x2f\xfd", b"ARROW1", b"BZh9")):
+        if start.startswith(
+            (b"PK\x03\x04", b"\xd0\xcf\x11", b"\x28\xb5\x2f\xfd", b"ARROW1", b"BZh9")
+        ):
             raise InputError("this format is not read; save it as Parquet, CSV or JSON Lines")
-        while gzipped and file.read(1 << 22):
-            pass  # to the checksum, which DuckDB does not verify
         from aucplug.cli.text_sources import CsvSource, JsonSource
 
-        if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', start) or re.search(
-            r"\.(nd)?jsonl?(\.gz)?$", path, re.IGNORECASE
-        ):
-            return JsonSource(path, gzipped, wanted)
-        return CsvSource(path, gzipped, wanted, self._encoding)
+        encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
+        text = cleanup.enter_context(io.TextIOWrapper(file, encoding))
+        is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(4096))
+        text.seek(0)
+        if is_json or re.search(r"\.(nd)?jsonl?(\.gz)?$", path, re.IGNORECASE):
+            return JsonSource(text, wanted)
+        return CsvSource(text, wanted, roles.score[0], path)
 
     def _tables(self, source: Source) -> Iterator[Any]:
         roles, numbers = self._roles, values.Numbers(self._decimal, source.semicolons)
@@ -113,15 +119,15 @@ class Reader:
         def scores(column: Column) -> Any:
             return check_scores(numbers.read(column), "the score")
 
+        ids = values.as_ids if isinstance(source, ParquetSource) else values.as_written_ids
         steps: dict[str, tuple[str, Callable[[Column], Any]]] = {
             "label": (roles.label, lambda column: self.labels.positives(column).view(np.uint8)),
             **{f"score:{name}": (name, scores) for name in roles.score},
-            **{f"group:{name}": (name, values.as_ids) for name in roles.group},
+            **{f"group:{name}": (name, ids) for name in roles.group},
             **{f"by:{name}": (name, values.as_slices) for name in roles.by},
         }
         if roles.weight is not None:
             steps["weight"] = roles.weight, lambda column: check_weights(numbers.read(column))
-        rows_before = 0
         for batch in source.batches():
             checked = {}
             for key, (name, convert) in steps.items():
@@ -135,18 +141,14 @@ class Reader:
                         values.refuse_missing(column)
                     checked[key] = convert(column)
                 except InputError as error:
-                    raise _located(str(error), name, source, rows_before) from error
-            rows_before += len(column)
+                    raise _located(str(error), name, source) from error
             yield pa.table(checked)
 
 
-def _located(message: str, column: str, source: Source, rows_before: int) -> InputError:
+def _located(message: str, column: str, source: Source) -> InputError:
     """Restate an error about a row of one batch in the file's own terms."""
     place = f"column {column!r}"
     if parts := re.fullmatch(r"(.*) at row (\d+)(.*)", message, re.DOTALL):
-        message, place = (
-            parts[1] + parts[3],
-            f"{source.place(rows_before + int(parts[2]))}, {place}",
-        )
+        message, place = parts[1] + parts[3], f"{source.place(int(parts[2]))}, {place}"
     message = re.sub("^sample_weight", "the weight", re.sub("^group_id", "the id", message))
     return InputError(f"{place}: {message}")

@@ -29,7 +29,8 @@ def _new_section(names: Sequence[str]) -> Section:
 
 
 def _note(section: Section, key: str, note: object) -> None:
-    if note and (line := f"{key.upper()}: {note}") not in section["notes"]:
+    line = f"{key.upper()}: {note}".replace("y_true", "--label")
+    if note and line not in section["notes"]:
         section["notes"].append(line)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from aucplug.errors import InputError
 
 Column = Any  # an Arrow array
-BATCH_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 20
 _MOST_NAMES_LISTED = 60
 
 
@@ -17,9 +17,9 @@ def folded(name: str) -> str:
     return "_".join(unicodedata.normalize("NFKC", name).casefold().strip("\ufeff").split())
 
 
-def find_columns(wanted: Sequence[str], header: Sequence[str]) -> dict[str, int]:
-    """Each wanted name's position in `header`. An exact match goes before a folded one."""
-    positions = {}
+def find_columns(wanted: Sequence[str], header: Sequence[str]) -> dict[str, str]:
+    """Each wanted name as `header` spells it. An exact match goes before a folded one."""
+    titles = {}
     for name in wanted:
         matches = [index for index, other in enumerate(header) if other.strip() == name] or [
             index for index, other in enumerate(header) if folded(other) == folded(name)
@@ -32,8 +32,8 @@ def find_columns(wanted: Sequence[str], header: Sequence[str]) -> dict[str, int]
         if len(matches) > 1:
             twins = " and ".join(f"{index + 1} ({header[index]!r})" for index in matches)
             raise InputError(f"the name {name!r} is ambiguous: it fits columns {twins}; rename one")
-        positions[name] = matches[0]
-    return positions
+        titles[name] = header[matches[0]]
+    return titles
 
 
 class Source(ABC):
@@ -52,31 +52,27 @@ class Source(ABC):
         """The wanted columns, under the names they were asked for by. No batch is empty."""
 
     @abstractmethod
-    def share_read(self) -> float:
-        """How far the reading has come, from 0 to 1."""
-
     def place(self, row: int) -> str:
-        """Where a person finds the row with this index."""
-        return f"row {row + 1}"
+        """Where a person finds this row of the latest batch."""
 
 
 class ParquetSource(Source):
-    """Read by Arrow itself, which starts and decodes sooner than a database would."""
-
     def __init__(self, file: Any, wanted: Sequence[str]) -> None:
         import pyarrow.parquet
 
         # Without these settings the reader holds a whole row group, or the whole file.
         self._file = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
-        header = self._file.schema_arrow.names
-        self._names = {name: header[at] for name, at in find_columns(wanted, header).items()}
-        self._rows_read = 0
+        self._names = find_columns(wanted, self._file.schema_arrow.names)
+        self._rows_before = 0
 
     def batches(self) -> Iterator[dict[str, Column]]:
-        for batch in self._file.iter_batches(BATCH_ROWS, columns=[*{*self._names.values()}]):
-            self._rows_read += len(batch)
+        for batch in self._file.iter_batches(_BATCH_ROWS, columns=[*{*self._names.values()}]):
             if len(batch):
                 yield {name: batch.column(actual) for name, actual in self._names.items()}
+            self._rows_before += len(batch)
 
     def share_read(self) -> float:
-        return float(self._rows_read / self._file.metadata.num_rows)
+        return float(self._rows_before / self._file.metadata.num_rows)
+
+    def place(self, row: int) -> str:
+        return f"row {self._rows_before + row + 1}"

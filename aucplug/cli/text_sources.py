@@ -1,234 +1,204 @@
-"""CSV and JSON Lines, parsed by DuckDB with every value as text and nothing guessed.
-
-DuckDB's sniffer is never asked: it drops leading rows that it cannot fit, and takes `#` in an id
-for a comment. The names that the user asked for settle the separator and the header instead.
-"""
+"""CSV and JSON Lines. No type is guessed from text, so that ids stay as they are written."""
 
 import csv
-import glob
-import gzip
-import os
+import json
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import reduce
-from itertools import islice
+from functools import partial, reduce
+from itertools import chain, islice
 from typing import IO, Any
 
-import duckdb
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from aucplug.cli.output import say
-from aucplug.cli.sources import BATCH_ROWS, Column, Source, find_columns, folded
+from aucplug.cli.sources import Column, Source, find_columns, folded
 from aucplug.errors import InputError
 
 _SEPARATORS = ",;\t| "
-_HEADER_LINES, _KEYED_RECORDS = 100, 2000  # how far to look for the columns' names
-_LONGEST_LINE = 1 << 22
-_MOST_REJECTS = 100_000
-_MOST_ROWS_RECOUNTED = 2_000_000
-_NUMBER = re.compile(r"[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?")
-_ENCODING_CURE = "pass its --encoding (utf-16 or latin-1), or save it as UTF-8"
+_HEADER_LINES = 100
+_BLOCK_LETTERS = 1 << 22  # in a batch, and so in the longest row
+_NUMBER = r"[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?"
 
 
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+class JsonSource(Source):
+    """Parsed by Python, since Arrow refuses a key whose values differ in type."""
 
-
-def _file_arguments(path: str, gzipped: bool) -> str:
-    """Just this file, whatever its name would mean as a glob, an address or a partition."""
-    return (
-        f"{_literal(glob.escape(os.path.abspath(path)))}, hive_partitioning = false, "
-        f"compression = {_literal('gzip' if gzipped else 'uncompressed')}"
-    )
-
-
-class _DuckSource(Source):
-    def __init__(self) -> None:
-        self._database = duckdb.connect(
-            config={
-                # An extension is the only way to the network.
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "python_enable_replacements": False,
-                "temp_directory": "",
-                "threads": min(os.cpu_count() or 1, 8),  # each holds buffers of its own
-            }
-        )
-        self._database.execute("SET enable_progress_bar = true")
-        self._database.execute("SET enable_progress_bar_print = false")
-
-    def _run(self, query: str) -> Iterator[Any]:
-        try:
-            yield from filter(len, self._database.sql(query).to_arrow_reader(BATCH_ROWS // 4))
-        except (duckdb.Error, OSError) as error:
-            cause = re.sub(r'^[\w ]+ Error: | in file ".*"(?=, at)', "", str(error).split("\n")[0])
-            # DuckDB's count of a JSON file's lines can be one off.
-            raise InputError(re.sub(r", at byte \d+ in", " near", cause.strip())) from error
-
-    def share_read(self) -> float:
-        return max(self._database.query_progress(), 0) / 100
-
-
-class JsonSource(_DuckSource):
-    def __init__(self, path: str, gzipped: bool, wanted: Sequence[str]) -> None:
-        super().__init__()
-        self._records = f"read_json_objects({_file_arguments(path, gzipped)}, format = 'auto')"
-        query = f"SELECT unnest(json_keys(json)) FROM (FROM {self._records} LIMIT {_KEYED_RECORDS})"
-        keys = list({key: None for batch in self._run(query) for key in batch[0].to_pylist()})
-        self._keys = {name: keys[at] for name, at in find_columns(wanted, keys).items()}
+    def __init__(self, text: IO[str], wanted: Sequence[str]) -> None:
+        self._text, self._wanted = text, wanted
+        self._lines: list[int] = []
 
     def batches(self) -> Iterator[dict[str, Column]]:
-        pointers = ("/" + key.replace("~", "~0").replace("/", "~1") for key in self._keys.values())
-        values = f"json_extract_string(json, [{', '.join(map(_literal, pointers))}])"
-        columns = ", ".join(f"v[{index + 1}]" for index in range(len(self._keys)))
-        for batch in self._run(f"SELECT {columns} FROM (SELECT {values} v FROM {self._records})"):
-            yield dict(zip(self._keys, batch.columns, strict=True))
+        line, keys, decode = 0, None, json.JSONDecoder().decode
+        while block := self._text.readlines(_BLOCK_LETTERS):
+            records, self._lines = [], []
+            for text in block:
+                line += 1
+                if text.isspace():
+                    continue
+                try:
+                    record = decode(text)
+                except ValueError:
+                    record = None
+                if type(record) is not dict:
+                    raise InputError(f"line {line} is not one whole JSON object, as in JSON Lines")
+                records.append(record)
+                self._lines.append(line)
+            if records:
+                keys = keys or find_columns(self._wanted, [*{k: 0 for r in records for k in r}])
+                yield {name: _column([r.get(key) for r in records]) for name, key in keys.items()}
 
     def place(self, row: int) -> str:
-        return f"record {row + 1}"
+        return f"line {self._lines[row]}"
 
 
-class CsvSource(_DuckSource):
-    def __init__(self, path: str, gzipped: bool, wanted: Sequence[str], encoding: str) -> None:
-        super().__init__()
-        self._path, self._gzipped, self._encoding = path, gzipped, encoding
-        self._separator, self._above, self._header = self._find_header(wanted)
-        self._positions = find_columns(wanted, self._header)
-        self.semicolons = self._separator == ";"
-        self._check_titles()
+def _column(values: list[Any]) -> Column:
+    """Values of one type keep it. Others meet as text, in which 7 and 7.0 are both `7`."""
+    if set(map(type, values)) in ({float}, {int}, {bool}, {str}):
+        with suppress(OverflowError):
+            return pa.array(values)
 
-    def _open(self, errors: str) -> IO[str]:
-        encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
-        if self._gzipped:
-            return gzip.open(self._path, "rt", encoding=encoding, errors=errors)
-        return open(self._path, encoding=encoding, errors=errors)
+    def text(value: Any) -> str | None:
+        if value is None or value != value:
+            return None
+        return value if type(value) is str else json.dumps(value).removesuffix(".0")
 
-    def _records(self, separator: str) -> Iterator[tuple[int, list[str]]]:
-        """Cells with their line number: to find the header, and the line of a fault."""
-        with self._open(errors="replace") as file:
-            lines = iter(lambda: file.readline(_LONGEST_LINE), "")
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-            with suppress(csv.Error):  # the wrong separator, or a cell of over 128 kB
-                for cells in reader:
-                    yield reader.line_num, cells
+    return pa.array(map(text, values), pa.string())
 
-    def _find_header(self, wanted: Sequence[str]) -> tuple[str, list[list[str]], list[str]]:
-        """The separator, the rows above the header, and the header: the best fit to `wanted`."""
-        names = set(map(folded, wanted))
-        readings = []
-        for rank, separator in enumerate(_SEPARATORS):
-            rows = [cells for _, cells in islice(self._records(separator), _HEADER_LINES)]
-            for index, cells in enumerate(rows):
-                if "".join(cells).strip():
-                    fit = len(names.intersection(map(folded, cells)))
-                    # A title may hold the names as words; it is not as wide as the rows below.
-                    width = len(cells)
-                    shaped = sum(len(row) == width > 1 for row in rows[index : index + 3]) > 1
-                    order = fit, separator != " ", shaped, -index, width, -rank
-                    readings.append((order, separator, rows[:index], cells))
-        if not readings:
-            raise InputError("the file is empty")
-        (fit, *_), separator, above, header = max(readings)
-        if fit < len(names) and {"\0", "\ufffd"} & set("".join(header)):
-            raise InputError(f"it is not {self._encoding.upper()} text; {_ENCODING_CURE}")
-        return separator, above, header
 
-    def _check_titles(self) -> None:
+def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, the number of lines above the header, and the header that best fit `wanted`.
+
+    A sniffer would guess without the names, and drop the leading rows that do not fit its guess.
+    """
+    names, readings = set(map(folded, wanted)), []
+    for rank, separator in enumerate(_SEPARATORS):
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+        rows, starts = [], [0]
+        with suppress(csv.Error):  # a cell of over 128 kB, which is no header
+            for cells in reader:
+                rows.append(cells)
+                starts.append(reader.line_num)
+        for index, cells in enumerate(rows):
+            if "".join(cells).strip():
+                fit, width = len(names.intersection(map(folded, cells))), len(cells)
+                # A title may hold the names as words; it is not as wide as the rows below.
+                shaped = sum(len(row) == width > 1 for row in rows[index : index + 3]) > 1
+                order = fit, separator != " ", shaped, -index, width, -rank
+                readings.append((order, (separator, starts[index], cells)))
+    if not readings:
+        raise InputError("the file is empty")
+    return max(readings)[1]
+
+
+class CsvSource(Source):
+    """Parsed by Arrow. `score` is the one of the `wanted` columns by which a row is known."""
+
+    def __init__(self, text: IO[str], wanted: Sequence[str], score: str, path: str) -> None:
+        lines = [*islice(iter(partial(text.readline, _BLOCK_LETTERS), ""), _HEADER_LINES)]
+        separator, above, self._header = _find_header(lines, wanted)
+        titles = find_columns(wanted, self._header)
+        self._positions = {name: self._header.index(title) for name, title in titles.items()}
+        self._separator, self.semicolons = separator, separator == ";"
+        self._check_titles(lines[:above], path)
+        self._line, self._block = above + 1, ""
+        self._texts = chain(["".join(lines[above:])], iter(partial(text.read, _BLOCK_LETTERS), ""))
+        # Only a quote that starts a cell opens it, and lets it span lines.
+        quoted = rf'(?<![^{separator}\n])"(?:[^"]++|"")*+"'
+        self._record = rf'(?:[^"\n]++|{quoted}|(?<=[^{separator}\n])")*+\n'
+        self._score_position = self._positions[score]
+
+    def _check_titles(self, lines: list[str], path: str) -> None:
         """Lines above the header are left out, aloud, unless they may be rows."""
-        for line, cells in enumerate(self._above, 1):
-            numbers = sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
+        for line, cells in enumerate(csv.reader(lines, delimiter=self._separator), 1):
+            numbers = sum(bool(re.fullmatch(_NUMBER, cell.strip())) for cell in cells)
             filled = sum(bool(cell.strip()) for cell in cells)
             if numbers > 1 or (numbers and filled > 1 and filled >= len(self._header) - 1):
                 raise InputError(f"line {line} looks like a row, but is above the header; move it")
-        if any("".join(cells).strip() for cells in self._above):
-            lines = len(self._above)
-            say(f"note: {self._path}: the header is on line {lines + 1}; what is above is not read")
+        if "".join(lines).replace(self._separator, "").strip():
+            say(f"note: {path}: the header is on line {len(lines) + 1}; what is above is not read")
 
-    def _query(self, file: str, encoding: str) -> str:
-        """The wanted cells of the header and of each row that is not empty."""
-        cells = [f"c{index}" for index in range(len(self._header))]
-        wanted = [cells[at] for at in self._positions.values()]
-        return f"""
-            SELECT {", ".join(wanted)}
-            FROM read_csv(
-                {file}, encoding = {_literal(encoding)}, auto_detect = false,
-                delim = {_literal(self._separator)}, quote = '"', escape = '"', comment = '',
-                header = false, skip = {len(self._above)}, strict_mode = true,
-                max_line_size = {_LONGEST_LINE}, buffer_size = {2 * _LONGEST_LINE},
-                columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
-                store_rejects = true, rejects_limit = {_MOST_REJECTS}
-            )
-            WHERE CASE WHEN {wanted[0]} >= '!' THEN true
-                ELSE regexp_matches(concat({", ".join(cells)}), '\\S') END
-        """
+    def _blocks(self) -> Iterator[str]:
+        """Whole records. Arrow's own streaming would read from a thread that can hang the exit."""
+        rest = ""
+        for more in chain(self._texts, ["\n"]):
+            text = rest + more
+            whole = re.match(f"(?:{self._record})*+", text) if '"' in text else None
+            end = whole.end() if whole else text.rfind("\n") + 1
+            self._block, rest = text[:end], text[end:]
+            if end:
+                yield self._block
+            self._line += self._block.count("\n")
+            if len(rest) > _BLOCK_LETTERS:
+                break
+        if rest:
+            raise InputError(f"line {self._line}: a quote is not closed, or the row is over 4 MB")
 
-    def _raw_batches(self) -> Iterator[Any]:
-        file, rows = _file_arguments(self._path, self._gzipped), 0
-        try:
-            for batch in self._run(self._query(file, self._encoding)):
-                rows += len(batch)
-                yield batch
-        except InputError as error:
-            if "state machine" not in str(error):
-                raise
-            # DuckDB takes mixed line endings only in a lax mode that also loses cells.
-            with tempfile.TemporaryDirectory() as folder, self._open("surrogateescape") as text:
-                path = os.path.join(folder, "copy.csv")
-                with open(path, "w", encoding="utf-8", errors="surrogateescape") as copy:
-                    shutil.copyfileobj(text, copy)
-                query = self._query(_file_arguments(path, False), "utf-8")
-                yield from self._run(f"{query} OFFSET {rows}")
+    def _parse(self, block: str) -> Any:
+        """Every cell as text, and a row for each record but the misshapen ones."""
+        names, misshapen = [str(index) for index in range(len(self._header))], []
+
+        def skip(row: Any) -> str:
+            misshapen.append(row)
+            return "skip"
+
+        content = pa.BufferOutputStream()
+        content.write(block.encode())
+        table = pyarrow.csv.read_csv(
+            content.getvalue(),
+            # Threads would lose count of the records.
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 30, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator, ignore_empty_lines=False, invalid_row_handler=skip
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        for row in misshapen:
+            if row.text.replace(self._separator, "").strip():
+                raise InputError(
+                    f"{self._place_of(row.number - 1)}, {row.text.strip()[:60]!r}: it has "
+                    f"{row.actual_columns} cells and the header {len(names)}; "
+                    "check its separators and quotes"
+                )
+        records = np.arange(len(table) + len(misshapen))
+        self._records = np.delete(records, [row.number - 1 for row in misshapen])
+        if block.count("\n") > len(records):
+            self._refuse_hidden_rows(table)
+        return table
+
+    def _refuse_hidden_rows(self, table: Any) -> None:
+        """Two stray quotes make one cell of all that is between them, in which rows then show."""
+        cells, join = [rf"[^{self._separator}\n]*"] * len(self._header), f"[{self._separator}]".join
+        cells[self._score_position] = f" *{_NUMBER} *"
+        for index, column in enumerate(table.columns):
+            last = cells[: index + 1] if index > self._score_position else cells
+            hiding = pc.match_substring_regex(column, rf"\n({join(cells)}(\n|$)|{join(last)}$)")
+            if (row := hiding.index(True).as_py()) >= 0:
+                raise InputError(f"{self.place(row)}: a quote is not closed, and hides rows below")
 
     def batches(self) -> Iterator[dict[str, Column]]:
-        titles = [self._header[at].strip() for at in self._positions.values()]
-        header_seen = False
-        for batch in self._raw_batches():
-            columns = [pc.utf8_trim(column, " \t\xa0\ufeff") for column in batch.columns]
-            # Files joined by `cat` repeat the header.
-            is_header = reduce(pc.and_, map(pc.equal, columns, titles)).fill_null(False)
-            if not header_seen and not is_header[0].as_py():
-                raise InputError(
-                    f"the header cannot be read; check its quotes, or {_ENCODING_CURE}"
-                )
-            header_seen = True
-            if is_header.true_count:
-                columns = [column.filter(pc.invert(is_header)) for column in columns]
-            if len(columns[0]):
-                columns = [pc.if_else(pc.equal(column, ""), None, column) for column in columns]
-                yield dict(zip(self._positions, columns, strict=True))
-        self._refuse_rejects()
-        if not header_seen:
-            raise InputError("the header cannot be read; check its quotes")
+        def trimmed(column: Any) -> Column:
+            return pc.utf8_trim(column.combine_chunks(), " \t\xa0\ufeff")
 
-    def _refuse_rejects(self) -> None:
-        """Of the lines that DuckDB set aside, only blank ones may go unread."""
-        query = "SELECT line, error_type, csv_line, error_message FROM reject_errors ORDER BY line"
-        rejects = self._database.sql(query).fetchall()
-        for line, kind, text, message in rejects:
-            if text.replace(self._separator, "").strip():
-                cause = {
-                    "MISSING COLUMNS": f"it has fewer than the header's {len(self._header)} cells",
-                    "TOO MANY COLUMNS": f"it has more than the header's {len(self._header)} cells "
-                    "(quote any value that holds the separator)",
-                    "UNQUOTED VALUE": "a quote is not closed",
-                    "INVALID ENCODING": f"the file is not UTF-8; {_ENCODING_CURE}",
-                }.get(kind, message)
-                raise InputError(f"line {line}, {text.strip()[:60]!r}: {cause}")
-        if len(rejects) >= _MOST_REJECTS:
-            raise InputError("too many lines hold only spaces or separators; remove them")
+        titles = [self._header[at].strip() for at in self._positions.values()]
+        for table in filter(len, map(self._parse, self._blocks())):
+            columns = [trimmed(table[at]) for at in self._positions.values()]
+            # The header, which files joined by `cat` repeat.
+            no_row = reduce(pc.and_, map(pc.equal, columns, titles))
+            if pc.equal(columns[0], "").true_count:
+                empty = reduce(pc.and_, (pc.equal(trimmed(cells), "") for cells in table.columns))
+                no_row = pc.or_(no_row, empty)
+            self._records = self._records[~np.asarray(no_row)]
+            if len(self._records):
+                kept = [column.filter(pc.invert(no_row)) for column in columns]
+                yield dict(zip(self._positions, kept, strict=True))
+
+    def _place_of(self, record: int) -> str:
+        start = next(islice(re.finditer(self._record, self._block), record, None)).start()
+        return "line " + str(self._line + self._block.count("\n", 0, start))
 
     def place(self, row: int) -> str:
-        if row < _MOST_ROWS_RECOUNTED:
-            lines = (
-                line
-                for line, cells in islice(self._records(self._separator), len(self._above), None)
-                if "".join(cells).strip() and cells != self._header
-                # Those that DuckDB set aside are not counted.
-                if len(cells) >= len(self._header) and not any(cells[len(self._header) :])
-            )
-            for line in islice(lines, row, row + 1):
-                return f"line {line}"
-        return f"row {row + 1} below the header"
+        return self._place_of(int(self._records[row]))

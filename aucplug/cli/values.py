@@ -19,6 +19,7 @@ from aucplug.inputs.labels import Label
 from aucplug.kernels.jit import Array
 
 _MARKS = {"point": ".", "comma": ","}
+_MISSING = "a value is missing; fill or drop such rows"
 _SLICE_OF_MISSING = "(missing)"
 
 
@@ -27,13 +28,23 @@ def fault(row: int, cause: str) -> InputError:
     return InputError(f"{cause} at row {row}")
 
 
+def _is_text(column: Column) -> bool:
+    return "string" in str(column.type)
+
+
 def refuse_missing(column: Column) -> None:
-    if column.null_count:
-        raise fault(int(np.argmax(column.is_null())), "a value is missing; fill or drop such rows")
+    """Text has no null of its own: it is left empty or, by Hive and MySQL, written as `\\N`."""
+    if _is_text(column):
+        import pyarrow.compute as pc
 
-
-def _is_number(column: Column) -> bool:
-    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+        text = as_text(column)
+        missing = pc.or_(pc.equal(text, ""), pc.equal(text, r"\N")).fill_null(True)
+    elif column.null_count:
+        missing = column.is_null()
+    else:
+        return
+    if missing.true_count:
+        raise fault(int(np.argmax(missing)), _MISSING)
 
 
 def _per_distinct(column: Column, convert: Callable[[Any], Any]) -> tuple[list[Any], Column]:
@@ -69,7 +80,7 @@ class Labels:
 
     def _admit(self, label: Label) -> None:
         if label in ("", "nan", "NaN"):
-            raise InputError("a value is missing; fill or drop such rows")
+            raise InputError(_MISSING)
         if self._pos_label is None and label not in (0, -1):
             raise InputError(
                 f"{label!r} is not a label of 0/1, -1/1 or true/false; "
@@ -112,11 +123,11 @@ class Numbers:
 
     def read(self, column: Column) -> Array:
         """Typed numbers as they are, and text as the nearest float64."""
-        if _is_number(column) or pa.types.is_boolean(column.type):
+        kind = column.type
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
             return np.asarray(column)
-        from_decimals = pa.types.is_decimal(column.type)
         original = column.cast(pa.large_string())
-        text = original if from_decimals else self._with_points(original)
+        text = original if pa.types.is_decimal(kind) else self._with_points(original)
 
         def fails(rows: int) -> bool:
             with suppress(pa.ArrowInvalid):
@@ -169,19 +180,25 @@ class Numbers:
 
 
 def as_text(column: Column) -> Column:
-    if pa.types.is_integer(column.type) or "string" in str(column.type):
+    """One spelling for a value, whatever the width, scale or time unit of its type."""
+    if pa.types.is_integer(column.type) or _is_text(column):
         return column.cast(pa.large_string())
-    texts, indices = _per_distinct(column, _text_of)
+    if isinstance(column, pa.ExtensionArray) or "binary" in str(column.type):
+        texts, indices = _per_distinct(column, _text_of_object)
+    else:  # spelled by Arrow: Python's times cannot hold nanoseconds
+        texts, indices = _per_distinct(column.cast(pa.large_string()), _without_padding)
     return pa.array(texts, pa.large_string()).take(indices)
 
 
-def _text_of(value: Any) -> str | None:
-    """A typed value as a CSV file would spell it."""
+def _text_of_object(value: Any) -> str:
     if isinstance(value, bytes):
         return value.replace(b"\\", b"\\\\").decode(errors="backslashreplace")
-    if isinstance(value, bool):
-        return str(value).lower()
-    return None if value != value else str(value)
+    return str(value)
+
+
+def _without_padding(text: str) -> str | None:
+    text = re.sub(r"(\.\d*[1-9])0*|\.0+", r"\1", text)
+    return {"nan": None, "-0": "0"}.get(text, text)
 
 
 def as_ids(column: Column) -> Column:
@@ -190,9 +207,21 @@ def as_ids(column: Column) -> Column:
         return pa.array(read_column(np.asarray(column)).values)  # refuses those that lost digits
     if pa.types.is_integer(column.type):
         return column if column.type.bit_width == 64 else column.cast(pa.int64())
-    if pa.types.is_temporal(column.type):
-        return column.cast(pa.large_string())  # keeps nanoseconds, which Python's times do not
     return as_text(column)
+
+
+def as_written_ids(column: Column) -> Column:
+    """Ids from a text file, where a spreadsheet writes many long ones as the same `1.23E+18`."""
+    import pyarrow.compute as pc
+
+    if _is_text(column):
+        # It does so from 12 digits on. R's 1e+05 is exact.
+        rounded = pc.match_substring_regex(column, r"^-?\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$")
+        if rounded.true_count:
+            row = int(np.argmax(rounded))
+            cause = "was rounded, which mixes groups up; export the ids as text"
+            raise fault(row, f"the id {column[row].as_py()!r} {cause}")
+    return as_ids(column)
 
 
 def as_slices(column: Column) -> Column:
@@ -203,4 +232,5 @@ def as_slices(column: Column) -> Column:
 
 def _slice_name(text: str) -> str:
     """Values that look the same in a table are one slice."""
-    return unicodedata.normalize("NFC", text).strip() or _SLICE_OF_MISSING
+    name = unicodedata.normalize("NFC", text).strip()
+    return _SLICE_OF_MISSING if name in ("", r"\N") else name

@@ -1,5 +1,6 @@
 """What `score`, `merge` and `report` print, write and exit with."""
 
+import csv
 import io
 import json
 import subprocess
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import aucplug
@@ -176,6 +178,19 @@ def test_merged_shards_give_the_whole(cli, columns, mode):
     assert "no rows" in cli.error("merge empty.csv.state")
 
 
+@pytest.mark.parametrize(("name", "mode"), [("exact", ""), ("bucketed", "--bucketed")])
+def test_states_of_format_version_1_merge_with_new_ones(cli, columns, name, mode):
+    stored = Path(__file__).parent / "stored" / "v1"  # the states hold rows.csv
+    kinds = {"y": int, "s": float, "t": float, "g": str, "w": float, "day": int}
+    rows = [*csv.DictReader((stored / "rows.csv").read_text("utf-8").splitlines())]
+    whole = {
+        key: [*map(kind, [*columns[key], *(row[key] for row in rows)])]
+        for key, kind in kinds.items()
+    }
+    cli(f"score p.csv {EVERYTHING} {mode} --save-state new")
+    assert_all_values(cli.json("merge new", str(stored / f"{name}.state")), whole)
+
+
 @pytest.mark.parametrize("option", ["--bucketed", "--pos-label 0", "--weight w", "--group g"])
 def test_states_with_other_options_do_not_merge(cli, option):
     cli(f"{SCORE} --save-state a")
@@ -260,11 +275,22 @@ def test_as_a_program_it_loads_only_what_it_uses(cli, columns):
     value = json.loads(run.stdout)["scores"]["s"]["auc"]
     assert value == pytest.approx(oracle.auc(columns["y"], columns["s"]))
     assert " numba.core" in run.stderr
-    for unused in ("duckdb", "pandas.core", "scipy.linalg._", "matplotlib", "tqdm"):
+    for unused in ("pandas.core", "scipy.linalg._", "matplotlib", "tqdm"):
         assert f" {unused}" not in run.stderr
 
 
+def test_as_a_program_it_needs_neither_pandas_nor_scipy(cli, columns):
+    """Both are hidden there. Arrow would give nanoseconds to Python only through pandas."""
+    times = pa.array(columns["day"], pa.timestamp("ns", "UTC"))
+    line = f"{write('p.parquet', columns | {'day': times})} {EVERYTHING}"
+    run = python("-m", "aucplug", *f"score {line} --json".split())
+    assert json.loads(run.stdout) == cli.json(f"score {line}")
+    run = python("-m", "aucplug", *f"report {line} --sets day -o page.html".split())
+    assert run.stdout == cli(f"report {line} --sets day -o same.html").out != ""
+    assert Path("page.html").read_bytes() == Path("same.html").read_bytes()
+
+
 def test_a_missing_dependency_names_the_extra(cli):
-    code = "import sys, aucplug.cli; sys.modules['duckdb'] = None; sys.exit(aucplug.cli.main())"
+    code = "import sys, aucplug.cli; sys.modules['pyarrow'] = None; sys.exit(aucplug.cli.main())"
     run = python("-c", code, *SCORE.split())
     assert (run.returncode, run.stderr.count("\n"), "aucplug[cli]" in run.stderr) == (2, 1, True)

@@ -78,12 +78,14 @@ def test_saved_forms(cli, columns, form):
     assert_right(cli.json(f"score p.csv {ROLES}"), columns)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
-def test_other_encodings_are_named_then_read(cli, columns, encoding):
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "gbk"])
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_other_encodings_are_named_then_read(cli, columns, encoding, suffix):
     columns["g"] = [f"é{user}" for user in columns["g"]]
-    Path("p.csv").write_text(csv_text(columns), encoding=encoding)
-    assert "--encoding" in cli.error(f"score p.csv {ROLES}")
-    assert_right(cli.json(f"score p.csv {ROLES} --encoding {encoding}"), columns)
+    path = Path(write(f"p.{suffix}", columns))
+    path.write_text(path.read_text("utf-8").replace("\\u00e9", "é"), encoding)
+    assert "--encoding" in cli.error(f"score {path} {ROLES}")
+    assert_right(cli.json(f"score {path} {ROLES} --encoding {encoding}"), columns)
 
 
 @pytest.mark.parametrize(
@@ -97,10 +99,15 @@ def test_other_encodings_are_named_then_read(cli, columns, encoding):
         ("y,s\n1,.5\n2,.2\n", "line 3, column 'y': 2 is not a label"),
         ("y,s\n0,.5\n-1,.2\n", "line 3, column 'y': -1 is a third label"),
         ("y,s\nyes,.5\nno,.2\n", "pass --pos-label"),
-        ("y,s\n1,0,5\n0,0,2\n0,0,3\n", "line 2, '1,0,5': it has more than the header's 2"),
-        ("y,s,x\n1,.5,a\n0,.2\n", "line 3, '0,.2': it has fewer than the header's 3"),
+        ("y,s\n1,0,5\n0,0,2\n0,0,3\n", "line 2, '1,0,5': it has 3 cells and the header 2"),
+        ("y,s,x\n1,.5,a\n0,.2\n", "line 3, '0,.2': it has 2 cells and the header 3"),
         ("y,s\n1,.5\n# 0,.2\n", "line 3, column 'y'"),
-        ('y,s,x\n1,.5,"a\n0,.2,b\n', "a quote is not closed"),
+        ('y,s,x\n1,.5,"a\n0,.2,b\n', "line 2: a quote is not closed"),
+        ('y\ts\tq\n1\t.5\t"a\n0\t.7\tb\n1\t.6\tc"\n0\t.2\td\n', "line 2: a quote is not closed"),
+        ('y,s,x\n1,.5,"a\nb, c"\n0,,5" tv\n', "line 4, column 's': a value is missing"),
+        ('y,s,x\n1,.5,"a\nb', "line 2: a quote is not closed"),
+        ('y,s,q,x\n1,.5,"a,x\n0,.7,b",x\n0,.2,c,x\n', "line 2: a quote is not closed"),
+        ("y,s,x\n  \n1,.5,a\n,\n,,\n0,,b\n \n", "line 6, column 's': a value is missing"),
         ("0,.4\ny,s\n1,.5\n0,.2\n", "line 1 looks like a row"),
         ("y,p\n0,.4\nx,y,s\na,1,.5\nb,0,.2\n", "line 2 looks like a row"),
         ("y;s\n1;0,5\n0;0.2\n", "line 2, column 's': '0,5' has ',' where the decimal mark is '.'"),
@@ -114,8 +121,8 @@ def test_other_encodings_are_named_then_read(cli, columns, encoding):
         ("", "the file is empty"),
         ("PK\x03\x04", "this format is not read"),
         ("PAR1 and no more", "Parquet"),
-        ('{"y": 1, "s": 0.5}\n{"y": 0, "s"\n', "Malformed JSON near line"),
-        ('{"y": 1, "s": 0.5}\n{}\n', "record 2, column 'y': a value is missing"),
+        ('{"y": 1, "s": 0.5}\n{"y": 0, "s"\n', "line 2 is not one whole JSON object"),
+        ('{"y": 1, "s": 0.5}\n\n{}\n', "line 3, column 'y': a value is missing"),
         ('{"y": 1, "p": 0.5}\n', "no column 's'; the columns are 'y', 'p'"),
     ],
 )
@@ -149,19 +156,20 @@ def test_a_changed_digit_inside_gzip_is_refused(cli):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "place"), [("csv", "line 9002"), ("jsonl", "record 9001"), ("parquet", "row 9001")]
+    ("suffix", "place"), [("csv", "line 9002"), ("jsonl", "line 9001"), ("parquet", "row 9001")]
 )
 def test_a_late_fault_is_placed_across_batches(cli, monkeypatch, suffix, place):
-    monkeypatch.setattr(sources, "BATCH_ROWS", 4096)
-    monkeypatch.setattr(text_sources, "BATCH_ROWS", 4096)
+    monkeypatch.setattr(sources, "_BATCH_ROWS", 4096)
+    monkeypatch.setattr(text_sources, "_BLOCK_LETTERS", 4096)
     write(f"p.{suffix}", {"y": [0, 1] * 5000, "s": [0.5] * 9000 + [float("nan")] * 1000})
     assert f"{place}, column 's'" in cli.error(f"score p.{suffix} --label y --score s")
 
 
-def test_a_late_change_of_form_loses_and_repeats_no_row(cli):
+def test_a_late_change_of_form_loses_and_repeats_no_row(cli, monkeypatch):
     """Whole numbers, then fractions and other line endings, beyond any sample or first batch."""
+    monkeypatch.setattr(text_sources, "_BLOCK_LETTERS", 4096)
     rng = np.random.default_rng(0)
-    y = rng.integers(0, 2, 1_500_000)
+    y = rng.integers(0, 2, 15_000)
     s = [*rng.integers(0, 99, len(y) - 1000).tolist(), *rng.random(1000).tolist()]
     text = csv_text({"y": y.tolist(), "s": s, "pad": ["x" * 16] * len(y)})
     Path("p.csv").write_bytes(text[:-500].encode() + text[-500:].replace("\n", "\r\n").encode())
@@ -180,14 +188,16 @@ def test_scores_keep_every_digit(cli, suffix):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_ids_stay_text(cli, suffix):
-    users = ["#7", "007", "7", "7.0", "NA", "null", str(2**70), str(2**70 + 1)]
+    users = ["#7", "007", "7", "7.0", "NA", "1e+05", str(2**70), str(2**70 + 1)]
     columns = {"g": users * 2, "y": [1] * 8 + [0] * 8, "s": [*range(8), *[3.5] * 8]}
     result = cli.json(f"score {write(f'p.{suffix}', columns)} {ROLES}")
     assert (result["groups_used"], result["rows"]) == (8, 16)
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_ids_survive_any_dialect(cli, seed):
+def test_any_ids_survive_any_dialect(cli, monkeypatch, seed):
+    monkeypatch.setattr(text_sources, "_HEADER_LINES", 3)
+    monkeypatch.setattr(text_sources, "_BLOCK_LETTERS", 70 + seed)  # cuts inside cells too
     rng = np.random.default_rng(seed)
     letters = [*"07ab#,;|\"'\\\n\t é東"]
     users = ["<" + "".join(rng.choice(letters, rng.integers(4))) + ">" for _ in range(12)]
@@ -274,6 +284,46 @@ def test_only_local_files_are_read_and_each_once(cli, columns):
     assert "no such file" in cli.error(f"score p.csv q*.csv {ROLES}")
     assert "is a folder" in cli.error(f"score . {ROLES}")
     assert "named twice" in cli.error(f"score p.csv ./*.csv {ROLES}")
-    database = text_sources.CsvSource("p.csv", False, ["y"], "utf-8")._database
-    for setting in ("autoinstall_known_extensions", "autoload_known_extensions"):
-        assert database.sql(f"SELECT current_setting('{setting}')").fetchall() == [(False,)]
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("absent", ["", r"\N"])
+def test_rows_with_no_id_are_not_pooled_into_one_group(cli, suffix, absent):
+    write(f"p.{suffix}", {"y": [1, 0, 1], "s": [3, 2, 1], "g": ["a", absent, absent]})
+    assert "column 'g': a value is missing" in cli.error(f"score p.{suffix} {ROLES}")
+    assert [*cli.json(f"score p.{suffix} --label y --score s --by g")["by"]["g"]] == [
+        "(missing)",
+        "a",
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+@pytest.mark.parametrize("rounded", ["1.23457E+11", 1.2345678901234568e18])
+def test_ids_that_were_rounded_are_refused(cli, suffix, rounded):
+    write(f"p.{suffix}", {"y": [1, 0, 1], "s": [3, 2, 1], "g": [5, rounded, rounded]})
+    assert "was rounded" in cli.error(f"score p.{suffix} {ROLES}")
+
+
+def test_json_values_of_mixed_types(cli):
+    written = {
+        "y": [1, False, "TRUE", 0.0, True, "0"],
+        "s": [0.9, "0.8", 0, 1, 2e-1, "1e-1"],
+        "g": [7, 7.0, "007", "007", 2**64 + 1, str(2**64 + 1)],
+    }
+    meant = {"y": [1, 0] * 3, "s": [0.9, 0.8, 0, 1, 0.2, 0.1], "g": [*"aabbcc"]}
+    assert_right(cli.json(f"score {write('p.jsonl', written)} {ROLES}"), meant)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [
+        (pa.int8(), pa.float64(), "2"),
+        (pa.decimal128(30, 2), pa.int64(), "2"),
+        (pa.timestamp("ms"), pa.timestamp("ns"), "1970-01-01 00:00:02"),
+    ],
+)
+def test_a_slice_is_one_whatever_its_type_in_each_file(cli, first, second, name):
+    for path, kind in (("a.parquet", first), ("b.parquet", second)):
+        values = pa.array([2, 2], pa.timestamp("s") if pa.types.is_timestamp(kind) else None)
+        write(path, {"y": [1, 0], "s": [2, 1], "b": values.cast(kind)})
+    assert [*cli.json("score *.parquet --label y --score s --by b")["by"]["b"]] == [name]
