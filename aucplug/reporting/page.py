@@ -74,11 +74,7 @@ def _plots(study: Study) -> Iterator[Html]:
 
     for title, caption, draw in (
         ("ROC curve", "The diagonal is chance.", plot.roc),
-        (
-            "Precision and recall",
-            "The dashed line is chance.",
-            plot.precision_recall,
-        ),
+        ("Precision and recall", "The dashed line is chance.", plot.precision_recall),
         ("Lift", "Positives found, over chance.", plot.lift),
     ):
         yield figure(title, caption, overlay(draw, lambda model: model.table))
@@ -97,7 +93,8 @@ def _slice_plot(name: str, slices: SliceComparison) -> Html:
     lines = 0 if slices.counts[NO_VERDICT] == slices.row_count else slices.row_count
     height = 0.9 + 0.19 * max(min(lines, MOST_SLICES_NAMED), 5)
     title = f"{slices.comparisons[0].metric} by {name}"
-    caption = slices.summary.capitalize() + "."
+    counts = [f"{verdict} in {count:,}" for verdict, count in slices.counts.items() if count]
+    caption = "; ".join(counts).capitalize() + "."
     return figure(title, caption, partial(plot.gain_by_slice, slices), height)
 
 
@@ -156,9 +153,9 @@ def _method(study: Study) -> str:
         weighting = study.methods[-1].weighting
         sample = f"take groups as the sample. GAUC's weighting of groups is “{weighting}”."
     return (
-        f"{level} and {sample} They leave out the randomness of training, and are not widened for "
-        "the number of slices or models, so among many expect a few false verdicts. A relative "
-        "change is that of the lead over 0.5. Made with aucplug."
+        f"{level} and {sample} Intervals leave out the randomness of training, and are not "
+        "widened for the number of slices or models, so among many expect a few false verdicts. "
+        "A relative change is that of the lead over 0.5. Made with aucplug."
     )
 
 
