@@ -10,7 +10,7 @@ import numpy as np
 from aucplug.inputs.batch import Batch
 from aucplug.kernels import grouping, placements
 from aucplug.kernels.group_pairs import group_aucs
-from aucplug.kernels.jit import frozen
+from aucplug.kernels.jit import Array, frozen
 from aucplug.kernels.threads import over_rows, run, thread_count
 from aucplug.metrics.groups import GroupTotals, Layout
 from aucplug.metrics.score_table import require_both_classes
@@ -19,17 +19,25 @@ from aucplug.metrics.score_table import require_both_classes
 class Estimate(NamedTuple):
     """One value a score; the standard error is of the only one, or of the second minus the first.
 
-    `sample` is how many independent units, named by `unit`, the scarcest part rests on.
+    `sample` is how many independent units, named by `unit`, the scarcest part rests on, and
+    `effective` how many units of equal weight would say as much.
     """
 
     values: list[float]
     stderr: float
     sample: int
     unit: str
+    effective: float = math.inf
 
 
 def _correction(count: int) -> float:
     return count / (count - 1) if count > 1 else math.nan
+
+
+def _effective(weights: Array) -> float:
+    """Kish's effective sample size. A unit that outweighs the rest hides its own deviation."""
+    shares = weights / weights.sum()
+    return float(1 / np.square(shares, out=shares).sum())
 
 
 def auc_estimate(batches: Sequence[Batch]) -> Estimate:
@@ -52,6 +60,8 @@ def auc_estimate(batches: Sequence[Batch]) -> Estimate:
         parts = over_rows(lambda p: placements.class_squares(positive[p], pull[p]), len(pull))
         squares, shared = np.sum(parts, axis=0), 0.0
         units = "negative row", "positive row"
+        weights = rows.weights
+        sides = [] if weights is None else [weights.compress(~positive), weights.compress(positive)]
     else:
         (keys, edges), pull = grouping.arrange(rows.ids.keys()[0], positive, pull)
         threads = thread_count(len(pull))
@@ -60,9 +70,12 @@ def auc_estimate(batches: Sequence[Batch]) -> Estimate:
         squares, shared = sums[:2], 2 * _correction(len(keys)) * sums[2]
         counts = sums[3:].astype(int).tolist()
         units = "group with a negative", "group with a positive"
+        totals = np.diff(edges) if rows.weights is None else Layout.reusable(rows).class_totals
+        sides = [totals[::2], totals[1::2]]
     variance = shared + sum(_correction(n) * part for n, part in zip(counts, squares, strict=True))
     scarce = int(counts[1] <= counts[0])
-    return Estimate(list(values), math.sqrt(abs(variance)), counts[scarce], units[scarce])
+    effective = min(map(_effective, sides), default=math.inf)
+    return Estimate([*values], math.sqrt(abs(variance)), counts[scarce], units[scarce], effective)
 
 
 def gauc_estimate(batches: Sequence[Batch], weighting: str) -> Estimate:
@@ -84,7 +97,8 @@ def gauc_estimate(batches: Sequence[Batch], weighting: str) -> Estimate:
     deviations = groups[-1].values - values[-1]
     if len(groups) == 2:
         deviations -= groups[0].values - values[0]
-    pull = np.nan_to_num(deviations, copy=False) * (groups[0].weights(weighting) / totals[0].weight)
+    weights = groups[0].weights(weighting)
+    pull = np.nan_to_num(deviations, copy=False) * (weights / totals[0].weight)
     used = totals[0].used
     stderr = math.sqrt(_correction(used) * np.square(pull).sum())
-    return Estimate(values, stderr, used, "group with both classes")
+    return Estimate(values, stderr, used, "group with both classes", _effective(weights))

@@ -32,6 +32,10 @@ def p_text(p_value: float) -> str:
     return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
 
 
+def _worth(estimate: Estimate) -> int:
+    return round(min(estimate.sample, estimate.effective))
+
+
 def _spread(estimate: Estimate, level: float) -> tuple[float, float, str]:
     """The standard error, the interval's half-width, and what the reader must know of them."""
     count, unit = estimate.sample, estimate.unit
@@ -41,10 +45,14 @@ def _spread(estimate: Estimate, level: float) -> tuple[float, float, str]:
         return math.nan, math.nan, f"too few to estimate a variance: only one {unit}"
     if estimate.stderr < _ROUNDING:
         return 0.0, math.nan, "zero variance: these rows cannot show how far off the value may be"
-    note = ""
-    if count < _FEWEST_TO_TRUST:
+    note, worth = "", _worth(estimate)
+    if worth < _FEWEST_TO_TRUST:
         units = unit.replace("group", "groups").replace("row", "rows")
-        note = f"only {count} {units}: too few to trust the interval, which is likely too narrow"
+        cause = f"only {count} {units}"
+        if count >= (_FEWEST_TO_JUDGE if worth < _FEWEST_TO_JUDGE else _FEWEST_TO_TRUST):
+            heavy = "groups" if "group" in unit else "rows"
+            cause = f"the {heavy} weigh so unevenly that they count as about {worth}"
+        note = f"{cause}: too few to trust the interval, which is likely too narrow"
     return estimate.stderr, -NormalDist().inv_cdf((1 - level) / 2) * estimate.stderr, note
 
 
@@ -131,7 +139,7 @@ class Comparison:
             difference, margin, p_value = 0.0, 0.0, 1.0
             note = "zero variance: the two scores do equally well throughout"
         low, high = _ends(difference, margin, -1.0)
-        if math.isnan(margin) or estimate.sample < _FEWEST_TO_JUDGE:
+        if math.isnan(margin) or _worth(estimate) < _FEWEST_TO_JUDGE:
             verdict = NO_VERDICT
         else:
             verdict = BETTER if low > 0 else WORSE if high < 0 else UNCLEAR

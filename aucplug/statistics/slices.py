@@ -108,6 +108,8 @@ def compare_by_slice(
     """
     if not isinstance(metric, str) or metric not in ("auc", "gauc"):
         raise InputError(f"metric is {metric!r}; choose 'auc' or 'gauc'")
+    if metric == "auc" and weighting != "impressions":
+        raise InputError(f"weighting={weighting!r} is a setting of GAUC; pass metric='gauc' too")
     method = Method(metric.upper(), level, weighting)
     scores = {"baseline": baseline, "candidate": candidate}
     rows = check_rows(y_true, group_id, sample_weight, pos_label, **scores)

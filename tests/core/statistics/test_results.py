@@ -68,6 +68,7 @@ def test_an_interval_stays_inside_the_possible():
     ("call", "words"),
     [
         (lambda: aucplug.auc_interval(Y, OLD, level=95), "level is 95"),
+        (lambda: aucplug.compare_by_slice(Y, OLD, NEW, Y, weighting="uniform"), "metric='gauc'"),
         (lambda: aucplug.compare_auc(Y, OLD, NEW[1:]), "candidate"),
         (lambda: aucplug.compare_auc(Y, [np.nan] * 200, NEW), "baseline is NaN"),
         (lambda: aucplug.gauc_interval(Y, OLD, None), "needs group_id"),
@@ -116,3 +117,24 @@ def test_slices_may_be_dates_or_composite():
     assert table["slice_0"].astype(str).tolist() == ["2024-03-01", "2024-03-02", "2024-03-02"]
     assert table["slice_1"].tolist() == ["a", "a", "b"]
     assert table["rows"].tolist() == [100, 40, 60]
+
+
+def test_one_dominant_user_or_row_gives_no_verdict():
+    # With no true difference, verdicts from these intervals would be wrong 30-100% of the time.
+    rng = np.random.default_rng(0)
+    user = np.repeat(np.arange(201), [8000] + [10] * 200)
+    y = rng.random(len(user)) < 0.3
+    old, new = y + rng.normal(size=(2, len(y)))
+    heavy = np.append(1e5, np.ones(len(y) - 1))
+    for result in [
+        aucplug.compare_gauc(y, old, new, user),
+        aucplug.compare_gauc(y, old, new, user, weighting="pairs"),
+        aucplug.compare_auc(y, old, new, group_id=user),
+        aucplug.compare_auc(y, old, new, sample_weight=heavy),
+        aucplug.compare_auc(y, old, new, group_id=np.arange(len(y)) // 5, sample_weight=heavy),
+    ]:
+        assert result.verdict == "too little data"
+        assert "weigh so unevenly" in str(result)
+    # 10,000² / (8,000² + 200 * 10²) is 1.6.
+    assert "count as about 2:" in aucplug.gauc_interval(y, old, user).note
+    assert not aucplug.compare_gauc(y, old, new, user, weighting="uniform").note
