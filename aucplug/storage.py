@@ -8,6 +8,7 @@ import shutil
 import zipfile
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache
 from typing import IO, Any, ClassVar, Self
 
@@ -66,8 +67,6 @@ class Stored(ABC):
         return self.__deepcopy__({})
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        from copy import deepcopy
-
         settings, state = deepcopy((self.settings, self._snapshot()), memo)
         return _rebuild(type(self), settings, state)  # type: ignore[no-any-return]
 
@@ -78,6 +77,8 @@ class Stored(ABC):
         partial = os.path.join(folder, f".aucplug-{os.urandom(8).hex()}.partial")
         if not os.path.isdir(folder):
             raise FileNotFoundError(f"cannot save {os.fspath(path)}: {folder} is not a folder")
+        if os.path.exists(target) and not os.path.isfile(target):
+            raise OSError(f"cannot save {os.fspath(path)}: it exists, and is not a regular file")
         try:
             with open(partial, "xb") as file:
                 with suppress(FileNotFoundError):
@@ -163,8 +164,8 @@ def _read(file: IO[bytes], source: str) -> Any:
                     f"({FORMAT_VERSION}); upgrade aucplug"
                 )
             content = json.loads(header, object_hook=revive)["content"]
-        if not isinstance(content, Stored):
-            raise ValueError("it holds no metric")
+        if version != FORMAT_VERSION or not isinstance(content, Stored):
+            raise ValueError("it holds no metric of a known version")
         return content
     except (StateFileError, MemoryError, ImportError):
         raise

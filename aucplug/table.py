@@ -11,7 +11,9 @@ _MOST_ROWS_SHOWN = 24
 
 def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if value.is_integer() and abs(float(value)) < 1e15 else f"{value:.6g}"
+        return (
+            f"{value:,.0f}" if value.is_integer() and abs(float(value)) < 1e15 else f"{value:.6g}"
+        )
     return str(value)
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from aucplug.errors import InputError
 from aucplug.inputs.ids import GroupIds
-from aucplug.inputs.labels import Label, check_labels, same_negative
+from aucplug.inputs.labels import Label, check_labels, same_negative, stored_negative
 from aucplug.inputs.numbers import check_scores, check_weights
 from aucplug.kernels.jit import Array
 
@@ -36,8 +36,8 @@ class Batch:
             self.negative_label,
         )
 
-    def copy(self) -> "Batch":
-        return Batch(
+    def copy(self) -> Self:
+        return type(self)(
             self.positive.copy(),
             self.scores.copy(),
             None if self.weights is None else self.weights.copy(),
@@ -93,7 +93,7 @@ class Batch:
         ids = None if state["ids"] is None else GroupIds.from_state(state["ids"])
         positive = np.unpackbits(state["positive"], count=rows)
         batch = check_batch(positive, state["scores"], ids, state["weights"])
-        batch.negative_label = state["negative_label"]
+        batch.negative_label = stored_negative(state)
         return batch
 
 

@@ -1,5 +1,7 @@
 """Read any one-column container by position, without importing its library."""
 
+import sys
+from collections import deque
 from functools import cache
 from typing import Any
 
@@ -26,7 +28,7 @@ def library_of(values: object) -> str | None:
 def frame_columns(values: Any) -> list[Any] | None:
     """The columns of a pandas, Polars or Arrow table; None for anything else."""
     library = library_of(values)
-    if library is None or not hasattr(type(values), "columns"):
+    if library is None or not (hasattr(type(values), "columns") and hasattr(values, "__len__")):
         return None
     if library == "pandas":
         return [column for _, column in values.items()]
@@ -46,9 +48,15 @@ def _shape_error(name: str, shape: tuple[int, ...]) -> InputError:
     return InputError(f"{name} has shape {shape}, not (n,) or (n, 1); {cure}")
 
 
-def refuse_nulls(values: Any, name: str) -> None:
-    """Raise for the nulls that a pandas, Polars or Arrow column records apart from its values."""
-    library = library_of(values)
+def only_column(values: Any, name: str, library: str) -> Any:
+    """A pandas, Polars or Arrow column with no nulls, taken out of its table if it is in one."""
+    columns = frame_columns(values)
+    if columns is not None:
+        if len(columns) != 1:
+            raise _shape_error(name, tuple(values.shape))
+        values = columns[0]
+    if not hasattr(type(values), "take" if library == "pyarrow" else "shape"):
+        raise InputError(f"{name} is a {type(values).__name__}; pass a column of values")
     if library == "pandas" and not isinstance(values.dtype, np.dtype):
         nulls = np.asarray(values.isna())
     elif (library == "polars" and values.null_count()) or (
@@ -56,9 +64,27 @@ def refuse_nulls(values: Any, name: str) -> None:
     ):
         nulls = np.array(values.is_null().to_list() if library == "polars" else values.is_null())
     else:
-        return
+        return values
     if nulls.any():
         raise missing_error(name, int(nulls.argmax()))
+    return values
+
+
+def stack_tensors(values: Any, name: str) -> Any:
+    """One tensor for a list with a tensor for each row; anything else as it is."""
+    if (
+        not isinstance(values, list | tuple | deque)
+        or not values
+        or library_of(values[0]) != "torch"
+    ):
+        return values
+    first = values[0]
+    for row, value in enumerate(values):
+        if library_of(value) != "torch" or (value.dtype, value.shape) != (first.dtype, first.shape):
+            raise InputError(
+                f"{name} changes type or shape at row {row}; join its tensors with torch.cat"
+            )
+    return sys.modules["torch"].stack(list(values))
 
 
 def refuse_missing_objects(values: Any, name: str) -> None:
@@ -81,20 +107,14 @@ def _from_sequence(values: Any, name: str) -> Array:
 
 
 def _from_foreign(values: Any, name: str) -> Array:
+    values = stack_tensors(values, name)
     library = library_of(values)
     if library == "torch":
         tensor = values.detach().cpu()
         narrow = tensor.is_floating_point() and tensor.element_size() < 4
         return (tensor.float() if narrow else tensor).numpy()  # type: ignore[no-any-return]
     if library is not None:
-        columns = frame_columns(values)
-        if columns is not None:
-            if len(columns) != 1:
-                raise _shape_error(name, tuple(values.shape))
-            values = columns[0]
-        if not hasattr(values, "__len__"):
-            raise InputError(f"{name} is a {type(values).__name__}; pass a column of values")
-        refuse_nulls(values, name)
+        values = only_column(values, name, library)
         if library == "polars":
             wide = type(values.dtype).__name__.endswith("Int128")  # NumPy has no such type
             return np.array(values.to_list(), object) if wide else np.asarray(values.to_numpy())
@@ -105,7 +125,7 @@ def _from_foreign(values: Any, name: str) -> Array:
         return np.asarray(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise missing_error(name, int(np.argwhere(np.atleast_1d(values.mask))[0, 0]))
-    if isinstance(values, list | tuple):
+    if isinstance(values, list | tuple | deque):
         return _from_sequence(values, name)
     return np.asarray(values)
 

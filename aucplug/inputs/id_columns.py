@@ -1,7 +1,9 @@
 """Read one column of ids into integers that stand for the real ids, one to one."""
 
 import datetime
+import math
 import sys
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -15,8 +17,9 @@ from aucplug.inputs.containers import (
     as_column,
     library_of,
     missing_error,
+    only_column,
     refuse_missing_objects,
-    refuse_nulls,
+    stack_tensors,
 )
 from aucplug.inputs.words import Words
 from aucplug.kernels.jit import Array
@@ -43,7 +46,30 @@ class IdColumn(NamedTuple):
         values = np.ascontiguousarray(self.values[rows])
         if self.words is not None and len(self.words) > len(values):
             return IdColumn(*self.words.pruned(values))
-        return IdColumn(values, self.words)
+        return self._replace(values=values)
+
+    def plain(self) -> Array:
+        """The real ids, in new memory."""
+        if self.words is None:
+            return self.values.astype(self.kind)
+        return self.words.decode(self.values)
+
+
+class Flags(IdColumn):
+    """Booleans. They are kept as the integers 0 and 1, which they equal."""
+
+    __slots__ = ()
+
+    @property
+    def kind(self) -> Any:
+        return np.dtype(np.bool_)
+
+
+def _inexact_error(kind: Any, value: Any, row: int) -> InputError:
+    return InputError(
+        f"group_id holds the {kind} {value} at row {row}, which cannot stand for an id exactly; "
+        "load ids as integers or strings"
+    )
 
 
 def _from_floats(values: Array, source_type: Any = None, eps: float = 0.0) -> IdColumn:
@@ -54,10 +80,7 @@ def _from_floats(values: Array, source_type: Any = None, eps: float = 0.0) -> Id
     unsafe = (np.abs(values) >= limit) | (values != np.floor(values))
     if unsafe.any():
         row = int(unsafe.argmax())
-        raise InputError(
-            f"group_id holds the {source_type or values.dtype} {values[row]} at row {row}, which "
-            "cannot stand for an id exactly; load ids as integers or strings"
-        )
+        raise _inexact_error(source_type or values.dtype, values[row], row)
     return IdColumn(values.astype(np.int64))
 
 
@@ -79,7 +102,7 @@ def _as_time(value: Any) -> Any:
         return value.to_datetime64()
     if getattr(value, "tzinfo", None):
         value = value.astimezone(datetime.UTC).replace(tzinfo=None)
-    return np.datetime64(value)
+    return value if isinstance(value, np.timedelta64) else np.datetime64(value)
 
 
 def _from_objects(values: Any) -> IdColumn:
@@ -92,12 +115,15 @@ def _from_objects(values: Any) -> IdColumn:
     kinds = set(map(type, values))
     if kinds == {int}:
         return _from_integers(values)
+    if kinds <= {bool, np.bool_}:
+        return _from_array(np.array(values))
     refuse_missing_objects(values, _NAME)
     families: list[Any] = [
         str,
         bytes,
         UUID,
         datetime.date | np.datetime64,
+        np.timedelta64,
         Real | Decimal | np.bool_,
     ]
     family = next((family for family in families if isinstance(values[0], family)), None)
@@ -111,7 +137,12 @@ def _from_objects(values: Any) -> IdColumn:
         return _from_objects([str(value) for value in values])
     if family is not families[-1]:
         return read_column(np.array([_as_time(value) for value in values]))
-    _from_floats(np.array([v if isinstance(v, float) or v % 1 else 0 for v in values], float))
+    for kind in kinds:
+        if issubclass(kind, float | np.floating):  # each is held to its own precision
+            _from_floats(np.array([kind(v if type(v) is kind else 0) for v in values]))
+    for row, value in enumerate(values):
+        if value in (math.inf, -math.inf) or value != int(value):
+            raise _inexact_error(type(value).__name__, value, row)
     return _from_integers([int(value) for value in values])
 
 
@@ -119,7 +150,9 @@ def _from_array(values: Array) -> IdColumn:
     kind = values.dtype.kind
     if not len(values):
         return IdColumn(np.empty(0, np.int64))
-    if kind in "biu":
+    if kind == "b":
+        return Flags(values.astype(np.int64))
+    if kind in "iu":
         unsigned = kind == "u" and values.itemsize == 8
         return IdColumn(np.ascontiguousarray(values, np.uint64 if unsigned else np.int64))
     if kind == "f":
@@ -168,9 +201,13 @@ def _from_polars(values: Any) -> IdColumn:
 def _from_pandas(values: Any) -> IdColumn:
     array = getattr(values, "array", values)
     if hasattr(array, "categories"):
-        if len(array.categories) > len(array):
-            return read_column(array.categories.take(array.codes))
-        return read_column(array.categories).take(array.codes)
+        if len(array.categories) <= len(array):
+            # A bad category may be unused; if it is used, its row must be named.
+            with suppress(InputError):
+                return read_column(array.categories).take(array.codes)
+        return read_column(array.categories.take(array.codes))
+    if hasattr(array, "closed"):  # intervals, as pandas.cut makes
+        return _from_objects([*map(str, array)])
     if getattr(array.dtype, "storage", None) == "pyarrow":
         return _from_arrow(array.__arrow_array__())
     if hasattr(array, "to_timestamp"):  # periods
@@ -188,16 +225,17 @@ def _from_torch(values: Any) -> IdColumn:
 
 def read_column(values: Any) -> IdColumn:
     """Check one column of ids. The result may share the caller's memory."""
-    if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0:
-        # NumPy would round, or merge, some ids on the way to one dtype.
-        return _from_objects(
-            [v.item() for v in values] if library_of(values[0]) == "torch" else values
-        )
-    readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
-    reader = readers.get(library_of(values) or "")
-    if library_of(values) == "torch":
-        return _from_torch(values)
-    if reader is None or not hasattr(values, "__len__") or not len(values):
+    if type(values) is np.ndarray:
         return _from_array(as_column(values, _NAME))
-    refuse_nulls(values, _NAME)
-    return reader(values)
+    values = stack_tensors(values, _NAME)
+    library = library_of(values)
+    if library == "torch":
+        return _from_torch(values)
+    if library is not None and len(values := only_column(values, _NAME, library)):
+        readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
+        return readers[library](values)
+    if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0:
+        return _from_objects(
+            values
+        )  # NumPy would round, or merge, some ids on the way to one dtype
+    return _from_array(as_column(values, _NAME))

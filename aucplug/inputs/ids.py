@@ -9,8 +9,6 @@ from aucplug.errors import InputError
 from aucplug.inputs import words
 from aucplug.inputs.containers import frame_columns, library_of
 from aucplug.inputs.id_columns import IdColumn, read_column
-from aucplug.inputs.words import Words
-from aucplug.kernels.interning import PADDING
 from aucplug.kernels.jit import Array
 
 
@@ -40,6 +38,11 @@ def _split_columns(group_id: Any, rows: int | None) -> list[Any]:
             raise InputError(
                 "group_id has keys of unequal length; pass a list of columns"
             ) from error
+    if len(first) != rows == len(group_id):
+        raise InputError(
+            f"group_id has {len(first)} values in each of its {rows} rows; for a composite key, "
+            "pass a list of columns, or a tuple for each row"
+        )
     return list(group_id)
 
 
@@ -48,7 +51,7 @@ def _cast(column: IdColumn, kind: Any) -> IdColumn | None:
     if column.words is not None or isinstance(kind, type):
         return column if column.kind is kind else None
     values = column.values
-    if values.dtype == kind:
+    if column.kind == kind:
         return column
     if values.dtype.kind in "iu" and kind.kind in "iu":
         # Only 0 to 2**63 - 1 means the same signed and unsigned.
@@ -69,7 +72,7 @@ def _join(parts: Sequence[IdColumn]) -> IdColumn:
         if len(cast) < len(parts):
             continue
         if cast[0].words is None:
-            return IdColumn(np.concatenate([part.values for part in cast]))
+            return cast[0]._replace(values=np.concatenate([part.values for part in cast]))
         return IdColumn(*words.join(cast))  # type: ignore[arg-type]
     names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
     raise InputError(
@@ -140,12 +143,8 @@ class GroupIds:
     def copy(self) -> "GroupIds":
         return self._of(
             [
-                IdColumn(values.copy(), None)
-                if known is None
-                else IdColumn(
-                    values.copy(), Words(known.data.copy(), known.offsets.copy(), known.is_text)
-                )
-                for values, known in self.columns
+                type(ids)(ids.values.copy(), None if ids.words is None else ids.words.copy())
+                for ids in self.columns
             ]
         )
 
@@ -163,10 +162,7 @@ class GroupIds:
 
     def to_numpy(self) -> list[Array]:
         """The real ids, one array per column."""
-        return [
-            values.copy() if known is None else known.decode(values)
-            for values, known in self.columns
-        ]
+        return [column.plain() for column in self.columns]
 
     def keys(self) -> tuple[Array, Callable[[Array], "GroupIds"]]:
         """One int64 a row, equal just where the ids are, and the way back from keys to ids."""
@@ -174,7 +170,7 @@ class GroupIds:
             values.view(np.int64) if known is None else values.astype(np.int64)
             for values, known in self.columns
         ]
-        kinds = [(values.dtype, known) for values, known in self.columns]
+        blanks = [column._replace(values=column.values[:0].copy()) for column in self.columns]
         keys, distinct = per_column[0], None
         if len(per_column) > 1:
             codes, distinct = words.encode_records(np.column_stack(per_column))
@@ -184,8 +180,10 @@ class GroupIds:
             parts = [keys] if distinct is None else list(distinct[keys].T.copy())
             return self._of(
                 [
-                    IdColumn(part.view(dtype) if known is None else part.astype(dtype), known)
-                    for part, (dtype, known) in zip(parts, kinds, strict=True)
+                    blank._replace(values=part.view(blank.values.dtype))
+                    if blank.words is None
+                    else IdColumn(part.astype(blank.values.dtype), blank.words)
+                    for part, blank in zip(parts, blanks, strict=True)
                 ]
             )
 
@@ -194,30 +192,19 @@ class GroupIds:
     def to_state(self) -> list[dict[str, Any]]:
         """Plain arrays, for storage."""
         return [
-            {"values": values}
-            if known is None
-            else {
-                "values": values,
-                "data": known.data[:-PADDING],
-                "offsets": known.offsets,
-                "is_text": known.is_text,
-            }
-            for values, known in self.columns
+            {"values": column.values.astype(column.kind, copy=False)}
+            if column.words is None
+            else column.words.to_state(column.values)
+            for column in self.columns
         ]
 
     @classmethod
     def from_state(cls, state: list[dict[str, Any]]) -> "GroupIds":
         """The reverse of `to_state`. Checks all that the kernels take on trust."""
-        columns = []
-        for column in state:
-            if "data" not in column:
-                columns.append(read_column(column["values"]))
-                continue
-            data, offsets = column["data"], column["offsets"].astype(np.int64, casting="safe")
-            if offsets[0] != 0 or offsets[-1] != data.nbytes or (np.diff(offsets) < 0).any():
-                raise ValueError("the dictionary of ids is inconsistent")
-            codes, known = words.encode(data, offsets, bool(column["is_text"]))
-            columns.append(IdColumn(codes[column["values"]], known))
+        columns = [
+            IdColumn(*words.from_state(part)) if "data" in part else read_column(part["values"])
+            for part in state
+        ]
         if len({column.values.shape for column in columns}) != 1 or columns[0].values.ndim != 1:
             raise ValueError("the columns of ids differ in shape")
         return cls._of(columns)

@@ -19,12 +19,18 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def check_pos_label(pos_label: Any) -> Label | None:
-    """`pos_label` as a plain Python value."""
+def check_pos_label(pos_label: Any, name: str = "pos_label") -> Label | None:
+    """`pos_label`, or another single label, as a plain Python value."""
     label = _plain(pos_label)
     if label is not None and (not isinstance(label, Label) or label != label):
-        raise InputError(f"pos_label is {pos_label!r}; pass one number, boolean or string")
+        raise InputError(f"{name} is {pos_label!r}; pass one number, boolean or string")
     return label
+
+
+def canonical(label: Any) -> Any:
+    """1, 1.0 and True are one label; this gives 1 for each."""
+    label = _plain(label)
+    return int(label) if isinstance(label, int | float) and label % 1 == 0 else label
 
 
 def _stray_label_error(labels: Array, row: int, pos_label: Label | None, other: Any) -> InputError:
@@ -69,6 +75,10 @@ def check_labels(y_true: Any, pos_label: Label | None) -> tuple[Array, Label | N
             if others == zeros:
                 return positive, 0 if zeros else None
 
+    if rows and (labels.dtype.kind in "cmM" or isinstance(labels[0], np.ndarray | np.void)):
+        raise InputError(
+            f"y_true holds {labels[0]!r} at row 0; pass one number, boolean or string per row"
+        )
     positive = _equals(labels, 1 if pos_label is None else pos_label)
     if positive.all():
         return positive, None
@@ -82,6 +92,10 @@ def check_labels(y_true: Any, pos_label: Label | None) -> tuple[Array, Label | N
     if pos_label is None:
         return positive, int(negative)
     return positive, negative if isinstance(negative, Label) else str(negative)
+
+
+def stored_negative(state: dict[str, Any]) -> Label | None:
+    return check_pos_label(state["negative_label"], "the negative label")
 
 
 def same_negative(known: Label | None, new: Label | None, positive: Array | None) -> Label | None:

@@ -24,6 +24,9 @@ class Words:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def copy(self) -> "Words":
+        return Words(self.data.copy(), self.offsets.copy(), self.is_text)
+
     def decode(self, codes: Array) -> Array:
         """The Python strings that `codes` stand for."""
         data = self.data.tobytes()
@@ -38,6 +41,27 @@ class Words:
         room = min(int((stops - starts).sum()), len(self.data))
         codes, data, offsets = intern(self.data, starts, stops, room)
         return codes, Words(data, offsets, self.is_text)
+
+    def to_state(self, codes: Array) -> dict[str, Any]:
+        """Plain arrays for `codes`. Unused words, such as users filtered out, are left behind."""
+        used = np.zeros(len(self), np.bool_)
+        used[codes] = True
+        codes, known = (codes, self) if used.all() else self.pruned(codes)
+        data, offsets = known.data[:-PADDING], known.offsets
+        return {"values": codes, "data": data, "offsets": offsets, "is_text": self.is_text}
+
+
+def from_state(state: dict[str, Any]) -> tuple[Array, Words]:
+    """The reverse of `Words.to_state`. Checks all that the kernels take on trust."""
+    data, offsets = state["data"].view(np.uint8), state["offsets"].astype(np.int64, casting="safe")
+    values = state["values"].astype(np.int64, casting="safe")
+    lengths = np.diff(offsets)
+    if offsets[0] or data.shape != (offsets[-1],) or (lengths < 0).any() or (values < 0).any():
+        raise ValueError("the dictionary of ids is inconsistent")
+    if state["is_text"]:
+        str(data, "utf-8", "surrogatepass")  # raises now, not when the ids are first shown
+    codes, known = encode(data, offsets, bool(state["is_text"]))
+    return codes[values], known
 
 
 def _encode_serially(data: Array, offsets: Array, is_text: bool) -> tuple[Array, Words]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch, check_targets
-from aucplug.inputs.labels import Label, check_pos_label
+from aucplug.inputs.labels import Label, canonical, check_pos_label
 from aucplug.inputs.rows import Rows
 from aucplug.metrics.score_table import ScoreTable
 from aucplug.storage import Stored, setting_defaults
@@ -177,8 +177,7 @@ class Metric(Stored):
         """The class and its settings, as code. Metrics merge when these are equal."""
 
         def shown(name: str, value: Any) -> str:
-            if name == "pos_label" and isinstance(value, int | float) and value % 1 == 0:
-                value = int(value)  # 1, 1.0 and True are one label
+            value = canonical(value) if name == "pos_label" else value
             return f"{name}={value.specification if isinstance(value, Metric) else repr(value)}"
 
         arguments = ", ".join(shown(*item) for item in self._changed_settings().items())

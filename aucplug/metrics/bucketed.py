@@ -1,21 +1,24 @@
 """AUC in fixed memory, with certain bounds."""
 
+import operator
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from aucplug.errors import InputError, PrecisionWarning, UndefinedMetricError, undefined, warn
+from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch
-from aucplug.inputs.labels import Label
+from aucplug.inputs.labels import Label, stored_negative
 from aucplug.inputs.rows import Rows
 from aucplug.kernels import buckets, tally
+from aucplug.kernels.group_buckets import GroupTallies, are_buckets
+from aucplug.kernels.jit import Array
+from aucplug.metrics import doubt
 from aucplug.metrics.base import Metric
 from aucplug.metrics.score_table import ScoreTable
 
 # Rows are sorted this many at a time: enough to repay a pass over the buckets, within 16 MB.
 _BLOCK_ROWS = 1 << 18
-_WIDEST_QUIET_BOUND = 0.001
 _MOST_BUCKETS = 1 << 26
 
 
@@ -27,14 +30,22 @@ def check_max_buckets(max_buckets: Any) -> int:
     return int(max_buckets)
 
 
-def warn_if_wide(value: float, low: float, high: float, exact_class: str) -> None:
-    """Never pass off a coarse value in silence."""
-    if max(value - low, high - value) > _WIDEST_QUIET_BOUND:
-        warn(
-            f"the buckets are coarse for these scores: the bounds on the exact value are "
-            f"{low:.6f} and {high:.6f}; raise max_buckets, or use {exact_class}",
-            PrecisionWarning,
-        )
+def stored_tallies(state: dict[str, Any], sizes: Array, levels: Array, limit: int) -> GroupTallies:
+    """The stored buckets, copied, in runs of `sizes`. Checks all that kernels take on trust."""
+    sizes, levels = (column.astype(np.int64, casting="safe") for column in (sizes, levels))
+    low, high, negatives, positives = np.array(state["buckets"], np.float64, order="C")
+    tallies = GroupTallies(np.append(0, sizes.cumsum()), levels, (low, high, negatives, positives))
+    if not (
+        sizes.shape == levels.shape == (len(sizes),)
+        and ((sizes >= 0) & (sizes <= limit)).all()
+        and low.shape == (tallies.starts[-1],)
+        and len(low) <= operator.index(state["rows"])
+        and ((np.minimum(negatives, positives) >= 0) & (negatives + positives > 0)).all()
+        and np.isfinite(negatives.sum() + positives.sum())
+        and are_buckets(tallies)
+    ):
+        raise ValueError("the buckets are inconsistent")
+    return tallies
 
 
 class BucketedAUC(Metric):
@@ -107,7 +118,7 @@ class BucketedAUC(Metric):
     def _value(self) -> float:
         table = self.table()
         value = table._auc()
-        warn_if_wide(value, *table._auc_bounds(), "AUC")
+        doubt.check_bounds(value, *table._auc_bounds(), "AUC")
         return value
 
     def bounds(self) -> tuple[float, float]:
@@ -115,8 +126,7 @@ class BucketedAUC(Metric):
         try:
             return self.table()._auc_bounds()
         except UndefinedMetricError as error:
-            nan = undefined(error)
-            return nan, nan
+            return (undefined(error),) * 2
 
     def table(self) -> ScoreTable:
         """The weight of each class in each bucket, from which every curve is drawn."""
@@ -137,16 +147,7 @@ class BucketedAUC(Metric):
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        low, high, negatives, positives = np.array(state["buckets"], np.float64)
-        if not (
-            state["level"] in range(tally.EXACT, buckets.COARSEST + 1)
-            and low.ndim == 1
-            and len(low) <= self.max_buckets
-            and (low <= high).all()
-            and (high[:-1] < low[1:]).all()
-            and (np.minimum(negatives, positives) >= 0).all()
-            and np.isfinite(negatives + positives).all()
-        ):
-            raise ValueError("the buckets are inconsistent")
-        self._buckets, self._level = (low, high, negatives, positives), int(state["level"])
-        self._count, self._waiting.negative_label = int(state["rows"]), state["negative_label"]
+        size, level = np.array([state["buckets"].shape[1]]), np.array([state["level"]])
+        self._buckets = stored_tallies(state, size, level, self.max_buckets).entries
+        self._level, self._count = state["level"], state["rows"]
+        self._waiting.negative_label = stored_negative(state)

@@ -10,12 +10,13 @@ import numpy as np
 from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.ids import GroupIds
-from aucplug.inputs.labels import Label
+from aucplug.inputs.labels import Label, stored_negative
 from aucplug.inputs.rows import Rows
 from aucplug.kernels import group_buckets
 from aucplug.kernels.group_buckets import GroupTallies
 from aucplug.kernels.threads import over_rows
-from aucplug.metrics.bucketed import check_max_buckets, warn_if_wide
+from aucplug.metrics.bucketed import check_max_buckets, stored_tallies
+from aucplug.metrics.doubt import check_bounds
 from aucplug.metrics.grouped import GroupedMetric
 from aucplug.metrics.groups import GroupValues, check_weighting, no_groups
 
@@ -177,7 +178,7 @@ class BucketedGAUC(GroupedMetric):
 
     def _value(self) -> float:
         value, low, high = self._value_and_bounds()
-        warn_if_wide(value, low, high, "GAUC")
+        check_bounds(value, low, high, "GAUC")
         return value
 
     def bounds(self) -> tuple[float, float]:
@@ -204,25 +205,11 @@ class BucketedGAUC(GroupedMetric):
 
     def _restore(self, state: dict[str, Any]) -> None:
         ids = GroupIds([]) if state["ids"] is None else GroupIds.from_state(state["ids"]).copy()
-        sizes, levels = (
-            state[name].astype(np.int64, casting="safe") for name in ("sizes", "levels")
-        )
-        low, high, negatives, positives = np.array(state["buckets"], np.float64, order="C")
-        tallies = GroupTallies(
-            np.append(0, sizes.cumsum()), levels, (low, high, negatives, positives)
-        )
-        if not (
-            sizes.shape == levels.shape == (len(ids),)
-            and ((sizes >= 0) & (sizes <= self.max_buckets)).all()
-            and low.shape == (tallies.starts[-1],)
-            and (np.minimum(negatives, positives) >= 0).all()
-            and np.isfinite(negatives + positives).all()
-            and np.diff(np.sort(ids.keys()[0])).all()
-            and group_buckets.are_buckets(tallies)
-        ):
-            raise ValueError("the groups' buckets are inconsistent")
+        tallies = stored_tallies(state, state["sizes"], state["levels"], self.max_buckets)
+        if len(ids) != len(tallies.levels) or not np.diff(np.sort(ids.keys()[0])).all():
+            raise ValueError("the groups do not each have one id")
         self._parts = [_Part(ids, tallies)] if len(ids) else []
-        self._count, self._waiting.negative_label = int(state["rows"]), state["negative_label"]
+        self._count, self._waiting.negative_label = state["rows"], stored_negative(state)
 
 
 def _block_rows(parts: list[_Part]) -> int:

@@ -7,7 +7,13 @@ import numpy as np
 
 from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch, check_targets
-from aucplug.inputs.containers import as_column, frame_columns, library_of, refuse_missing_objects
+from aucplug.inputs.containers import (
+    as_column,
+    frame_columns,
+    library_of,
+    refuse_missing_objects,
+    stack_tensors,
+)
 from aucplug.inputs.labels import Label, check_labels, same_negative
 from aucplug.inputs.numbers import check_scores
 from aucplug.kernels.jit import Array
@@ -15,6 +21,7 @@ from aucplug.kernels.jit import Array
 
 def _columns(values: Any, name: str) -> list[Any]:
     """The columns of a matrix or table, unchecked. Anything flat is one column."""
+    values = stack_tensors(values, name)
     if (columns := frame_columns(values)) is not None:
         return columns
     if isinstance(values, list | tuple):
@@ -46,12 +53,6 @@ def _one_hot(labels: Array, classes: Sequence[Label]) -> Array:
 
 class ColumnTargets(Batch):
     """Targets that wait for scores. Until those tell k, `positive` may hold class numbers."""
-
-    def copy(self) -> "ColumnTargets":
-        same = super().copy()
-        return ColumnTargets(
-            same.positive, same.scores, same.weights, same.ids, same.negative_label
-        )
 
     def with_scores(self, y_score: Any, name: str = "y_score") -> Batch:
         columns = _columns(y_score, name)

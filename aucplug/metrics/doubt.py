@@ -28,13 +28,22 @@ def _has_buckets(entries: Tally) -> bool:
     return entries[0] is not entries[1] and bool((entries[0] != entries[1]).any())
 
 
-def _warn_if_wide(doubt: float) -> None:
+def _warn_if_wide(doubt: float, effect: str = "", exact_class: str = "AUC") -> None:
     if doubt > _WIDEST_QUIET_DOUBT:
+        effect = (
+            effect or f"the order of the rows inside them could move this result by {doubt:.3g}"
+        )
         warn(
-            "the buckets are coarse for these scores: the order of the rows inside them could "
-            f"move this result by {doubt:.3g}; raise max_buckets, or use AUC",
+            f"the buckets are coarse for these scores: {effect}; raise max_buckets, or use "
+            f"{exact_class}",
             PrecisionWarning,
         )
+
+
+def check_bounds(value: float, low: float, high: float, exact_class: str) -> None:
+    """Never pass off a coarse value in silence."""
+    effect = f"the bounds on the exact value are {low:.6f} and {high:.6f}"
+    _warn_if_wide(max(value - low, high - value), effect, exact_class)
 
 
 def check(entries: Tally, view: Callable[[Tally], Any]) -> None:

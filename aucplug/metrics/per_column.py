@@ -9,7 +9,7 @@ import numpy as np
 from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.containers import as_column
-from aucplug.inputs.labels import Label, same_negative
+from aucplug.inputs.labels import Label, canonical, same_negative, stored_negative
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
 from aucplug.metrics.column_batch import check_column_targets, each_column
@@ -17,15 +17,11 @@ from aucplug.table import Table
 
 
 def _check_classes(classes: Any) -> list[Label]:
-    labels = [
-        label.item() if isinstance(label, np.generic) else label
-        for label in as_column(classes, "classes").tolist()
-    ]
+    labels = [*map(canonical, as_column(classes, "classes").tolist())]
     plain = all(isinstance(label, Label) and label == label for label in labels)
     if not plain or not 2 <= len(labels) == len(set(labels)):
         raise InputError(f"classes is {classes!r}; pass two or more distinct numbers or strings")
-    # 1, 1.0 and True are one label, and must give one specification.
-    return [int(v) if isinstance(v, int | float) and v % 1 == 0 else v for v in labels]
+    return labels
 
 
 def _positive_weights(batch: Batch) -> Array:
@@ -187,5 +183,5 @@ class PerColumn(Metric):
         ):
             raise ValueError("the columns are inconsistent")
         self._take_in(
-            positives, state["negative_label"], lambda i, c: c._restore(state["columns"][i])
+            positives, stored_negative(state), lambda i, c: c._restore(state["columns"][i])
         )

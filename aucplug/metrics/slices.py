@@ -9,6 +9,7 @@ import numpy as np
 
 from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch, length_error
+from aucplug.inputs.containers import library_of
 from aucplug.inputs.ids import GroupIds
 from aucplug.kernels import grouping
 from aucplug.kernels.jit import Array
@@ -64,7 +65,12 @@ class Slices:
         values = [*table.values()][:-2]
         names = [", ".join(parts) for parts in zip(*map(_as_text, values), strict=True)]
         order = list(range(len(names)))
-        if all(part.dtype.kind == "O" for part in values):
+        if library_of(column) == "pandas" and getattr(
+            getattr(column, "dtype", 0), "ordered", False
+        ):
+            # Ordered categories, such as those of pandas.cut, keep their own order.
+            order = getattr(column, "array", column).codes[self._order[table["start"]]].argsort()
+        elif all(part.dtype.kind == "O" for part in values):
             order.sort(key=lambda index: _natural_order(names[index]))
         self.names = [names[index] for index in order]
         self.table = Table({key: part[order] for key, part in table.items()})

@@ -2,6 +2,7 @@
 
 import datetime
 import uuid
+from collections import deque
 from decimal import Decimal
 
 import numpy as np
@@ -31,6 +32,7 @@ def read_only(values):
 CONTAINERS = {
     "list": lambda v: v.tolist(),
     "tuple": lambda v: tuple(v.tolist()),
+    "deque": lambda v: deque(v.tolist()),
     "nested list": lambda v: v[:, None].tolist(),
     "read-only": read_only,
     "strided": lambda v: np.repeat(v, 2)[::2],
@@ -55,6 +57,7 @@ CONTAINERS = {
     "arrow table": lambda v: pa.table({"a": v}),
     "torch": torch.tensor,
     "torch scalars": lambda v: list(torch.tensor(v)),
+    "torch scalars with gradient": lambda v: list(torch.tensor(v * 1.0, requires_grad=True)),
     "torch with gradient": lambda v: torch.tensor(v, dtype=torch.float32, requires_grad=True),
     "torch bfloat16": lambda v: torch.tensor(v, dtype=torch.bfloat16),
 }
@@ -109,6 +112,8 @@ IDS = {
     "arrow dates": pa.array(DAYS),
     "dates": DAYS,
     "seconds": np.array(DAYS, "datetime64[s]"),
+    "durations": pick(np.timedelta64(1, "D"), np.timedelta64(1, "h"), np.timedelta64(2, "h")),
+    "unused odd category": pd.Categorical(USERS, [0, 1, 2, "other"]),
     "tuples": list(zip(pick("a", "a", "b"), pick(1, 2, 1), strict=True)),
     "frame": pd.DataFrame({"a": pick("ab", "a", "a"), "b": pick("c", "bc", "c")}),
 }
@@ -209,6 +214,19 @@ def test_missing_values_name_the_argument_and_row(argument, values):
         ({"group_id": [0, 1, 0.5]}, "group_id.* 0.5 at row 2"),
         ({"group_id": np.float32([0, 1, 2**24])}, "group_id.*float32.* row 2"),
         ({"group_id": torch.tensor([0, 1, 301]).bfloat16()}, "group_id.*bfloat16.* row 2"),
+        ({"group_id": list(np.float32([0, 1, 2**24]))}, "group_id.*float32.* row 2"),
+        ({"group_id": list(torch.tensor([0, 1, 301]).bfloat16())}, "group_id.*bfloat16.* row 2"),
+        ({"group_id": [0, 1, Decimal("1.00000000000000000001")]}, "group_id.*Decimal.* row 2"),
+        ({"group_id": [0, 1, Decimal("inf")]}, "group_id.*Decimal.* row 2"),
+        ({"group_id": deque([7, 7, "7"])}, "group_id holds '7', a str, at row 2"),
+        ({"group_id": pd.Categorical([1, 1, 0.5])}, "group_id.* 0.5 at row 2"),
+        ({"group_id": [[0, 1]] * 3}, "group_id has 2 values in each of its 3 rows"),
+        ({"group_id": pd.DataFrame({"a": [1]}).groupby("a")}, "group_id is a DataFrameGroupBy"),
+        ({"y_score": pl.LazyFrame({"a": [1, 2, 3]})}, "y_score is a LazyFrame"),
+        ({"y_score": [torch.ones(2), torch.ones(1)]}, "y_score changes .* row 1.*torch.cat"),
+        ({"y_score": deque([0.5, 2**53, 2**53 + 1])}, "y_score.* row 2.*rank exactly"),
+        ({"y_true": pd.Series(list(np.eye(3)))}, "y_true holds array.* row 0"),
+        ({"y_true": np.array([1j, 0, 1])}, "y_true holds .*1j.* row 0"),
         ({"group_id": [0, 1, 2**64]}, "group_id.* row 2.*strings"),
         ({"group_id": np.zeros((3, 2), int)}, r"group_id has shape \(3, 2\).*list of columns"),
         ({"group_id": [[0, 0, 0], [0, 0]]}, r"group_id has columns of lengths \[3, 2\]"),
@@ -264,3 +282,31 @@ def test_group_ids_slice_and_outlive_their_source():
     expected = oracle.gauc(LABELS[rows], SCORES[rows], USERS[rows])
     assert aucplug.gauc(LABELS[rows], SCORES[rows], ids[rows]) == pytest.approx(expected)
     assert ids.to_numpy()[0].tolist() == USERS.tolist()
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pl.Series, pa.array, torch.tensor])
+@pytest.mark.parametrize("kind", [GAUC, aucplug.BucketedGAUC])
+def test_boolean_ids_stay_boolean(kind, wrap):
+    flags = (USERS == 1).tolist()
+    metric = kind().update(LABELS[:4], SCORES[:4], wrap(flags[:4]))
+    metric.merge(aucplug.from_bytes(kind().update(LABELS[4:], SCORES[4:], flags[4:]).to_bytes()))
+    assert metric.compute() == pytest.approx(oracle.gauc(LABELS, SCORES, USERS == 1))
+    assert repr(metric.per_group()["id"].tolist()) == "[False, True]"
+    # True equals 1, so integers may follow.
+    metric.update([1, 0], [1, 0], [1, 2])
+    assert repr(metric.per_group()["id"].tolist()) == "[0, 1, 2]"
+    table = aucplug.by_segment(AUC(), LABELS, SCORES, [wrap(flags), USERS])
+    assert repr(table["segment_0"].tolist()) == "[False, False, True]"
+
+
+def test_bins_of_pandas_cut_are_segments_in_their_own_order():
+    bins = pd.cut(pd.Series(pick(0.6, 0.1, 0.3)), [0, 0.25, 0.5, 1, 2])
+    table = aucplug.by_segment(AUC(), LABELS, SCORES, bins)
+    assert table["segment"].tolist() == ["(0.0, 0.25]", "(0.25, 0.5]", "(0.5, 1.0]"]
+    expected = [oracle.auc(LABELS[u == USERS], SCORES[u == USERS]) for u in (1, 2, 0)]
+    assert table["value"].tolist() == expected
+
+
+def test_a_list_of_model_outputs_is_read_for_each_column():
+    rows = list(torch.eye(3, requires_grad=True, dtype=torch.bfloat16))
+    assert aucplug.PerColumn(AUC()).update([0, 1, 2], rows).compute() == 1

@@ -7,16 +7,18 @@ import tracemalloc
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import aucplug
-from aucplug import AUC, GAUC, BucketedAUC, StateFileError, storage
+from aucplug import AUC, GAUC, BucketedAUC, BucketedGAUC, StateFileError, storage
 
 LABELS, SCORES, USERS = [1, 0, 0, 1, 1, 0], [0.9, 0.2, 0.6, 0.6, 0.1, 0.3], list("aaabbb")
 METRICS = [
     AUC().update(LABELS, SCORES, sample_weight=[1, 2, 3, 4, 5, 6]),
     BucketedAUC().update(LABELS, SCORES),
     GAUC("pairs").update(LABELS, SCORES, USERS),
+    BucketedGAUC().update(LABELS, SCORES, USERS),
 ]
 
 
@@ -105,3 +107,43 @@ def test_saving_again_keeps_a_file_private(tmp_path):
     path.touch(0o600)
     METRICS[2].save(path)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("index", "change"),
+    [
+        *((index, {"negative_label": [0]}) for index in range(len(METRICS))),
+        (1, {"level": 60}),  # its buckets would overlap those of a later merge
+        (1, {"rows": -1}),
+        (3, {"rows": 2}),
+    ],
+)
+def test_an_inconsistent_header_is_refused(index, change):
+    data = edited(METRICS[index], lambda header, _: header["content"]["state"].update(change))
+    with pytest.raises(StateFileError, match="damaged"):
+        aucplug.from_bytes(data)
+
+
+@pytest.mark.parametrize(("part", "value"), [("values", -1), ("values", 2), ("data", 255)])
+def test_ids_that_cannot_be_read_are_refused(part, value):
+    def edit(header, arrays):
+        arrays[header["content"]["state"]["ids"][0][part]["$array"]][0] = value
+
+    with pytest.raises(StateFileError, match="damaged"):
+        aucplug.from_bytes(edited(METRICS[2], edit))
+
+
+@pytest.mark.parametrize("kind", [GAUC, BucketedGAUC])
+def test_users_that_were_filtered_out_are_not_saved(kind):
+    users = pd.Series(["opted out", *USERS], dtype="category")[1:]
+    data = kind("pairs").update(LABELS, SCORES, users).to_bytes()
+    assert b"opted out" not in data
+    assert aucplug.from_bytes(data).per_group()["id"].tolist() == ["a", "b"]
+    assert aucplug.from_bytes(data).compute() == METRICS[2].compute()
+
+
+def test_saving_never_replaces_a_pipe_or_device(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(OSError, match="not a regular file"):
+        METRICS[0].save(tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
