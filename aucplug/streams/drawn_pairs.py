@@ -17,7 +17,7 @@ from aucplug.streams.settings import check_count
 _MOST_PAIRS = 10**8
 
 
-def _draw(member: Array, weights: Array | None, count: int, rng: np.random.Generator) -> Array:
+def _draw(member: Array, weights: Array | None, count: int, rng: "np.random.Generator") -> Array:
     """The numbers of `count` rows among `member`, drawn with replacement, by weight."""
     if weights is not None:
         ends = np.cumsum(weights * member)
