@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from aucplug.errors import InputError, UndefinedMetricError
+from aucplug.inputs.batch import length_error
 from aucplug.inputs.ids import GroupIds
 from aucplug.statistics.results import Interval
 from aucplug.storage import Stored, setting_defaults
@@ -19,6 +20,9 @@ from aucplug.streams.schedule import Schedule
 from aucplug.streams.settings import check_count, check_share
 from aucplug.streams.user_quantile import Users, quantile_drop
 from aucplug.streams.window import Window
+
+# So many rows should have a value, even in a window that once held far more.
+_MANY_ROWS = 1000
 
 
 class Monitor(Stored):
@@ -97,9 +101,8 @@ class Monitor(Stored):
         self.tolerance = check_share("tolerance", tolerance)
         self.false_alarm_rate = check_share("false_alarm_rate", false_alarm_rate, ends=False)
         self.checks_per_window = check_count("checks_per_window", checks_per_window, 1, 10_000)
-        rules = (
-            (baseline is not None) + (quantile is not None) + 2 * recount
-        )  # a recount: two tails
+        # A recount tests both tails.
+        rules = (baseline is not None) + (quantile is not None) + 2 * recount
         self._evidence = Evidence(self.window, needed=rules > 0)
         # Bonferroni's bound holds however much the looks overlap.
         tests = max(rules, 1) * self.checks_per_window
@@ -148,20 +151,12 @@ class Monitor(Stored):
         rows = with_ids = targets.with_scores(y_score)
         if group_id is not None and not grouped:
             with_ids = replace(rows, ids=GroupIds.read(group_id, len(rows)))
-            if len(with_ids.ids or ()) != len(rows):
-                raise InputError(
-                    "y_true and group_id have unequal lengths; pass one of each per row"
-                )
+            if (length := len(with_ids.ids or ())) != len(rows):
+                raise length_error("group_id", length, len(rows))
         times, alerts = window._times(timestamp, len(rows)), []
         with self._lock:
             windows = self._evidence.admit(rows, with_ids)
-            for piece, period_ends in self._schedule.pieces(len(rows), times):
-                # A lone timestamp belongs to the last piece, which has all the rows.
-                when = (
-                    times
-                    if times is None or (len(times) == 1 and not period_ends)
-                    else times[piece]
-                )
+            for piece, when, period_ends in self._schedule.pieces(len(rows), times):
                 for each, batch in windows:
                     with each._lock:
                         each._add(batch[piece], when)
@@ -198,7 +193,8 @@ class Monitor(Stored):
     def _check(self) -> list[Alert]:
         alerts, period = [], self._schedule.period
         for kind, value, reference in self._findings():
-            if period >= self._quiet_until.get(kind, 0):
+            # An end further off than that was set under a stray timestamp.
+            if not 0 < self._quiet_until.get(kind, 0) - period <= 2 * self.checks_per_window:
                 self._quiet_until[kind] = period + self.checks_per_window
                 alerts.append(self._alert(kind, value, reference))
         return alerts
@@ -211,7 +207,7 @@ class Monitor(Stored):
         try:
             value = metric.compute(strict=True)
         except UndefinedMetricError:
-            if full:
+            if full or (filled and rows >= _MANY_ROWS):
                 yield "undefined", math.nan, math.nan
             return
         exact = self._evidence.look(metric)

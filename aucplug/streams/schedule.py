@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,48 +19,78 @@ class Schedule:
     ----------
     rows_seen : int
     latest : float or None
-        The latest timestamp so far.
+        The latest timestamp so far, apart from strays.
     period : int
         How many periods have ended.
     """
 
     def __init__(self, window: Window, checks: int) -> None:
-        self._rows, self._clock, self._checks = window.rows, window._clock, checks
+        self._window, self._rows, self._checks = window, window.rows, checks
         self.rows_seen = self.period = 0
         self.latest: float | None = None
+        self._left_early: int | None = None  # the last period to end in a gap
 
-    def pieces(self, rows: int, times: Array | None) -> Iterator[tuple[slice, bool]]:
-        """Cut a batch where periods end. Gives each piece, and whether a period ends with it."""
-        start = 0
-        for stop, periods in (*self._ends(rows, times), (rows, 0)):
-            if times is not None and len(times) > start and (stop > start or not periods):
-                latest = float(times[start : max(stop, start + 1)].max())
-                self.latest = latest if self.latest is None else max(latest, self.latest)
-            self.rows_seen += stop - start
-            self.period += periods
-            yield slice(start, stop), periods > 0
-            start = stop
-
-    def _ends(self, rows: int, times: Array | None) -> list[tuple[int, int]]:
-        """The rows before which periods end, and how many end there."""
-        if self._clock is None or times is None:
+    def pieces(self, rows: int, times: Array | None) -> Iterator[tuple[slice, Array | None, bool]]:
+        """Cut a batch where periods end. Gives each piece, its times, and whether it ends one."""
+        if times is None:
             assert self._rows is not None
-            last = (self.rows_seen + rows) * self._checks // self._rows
+            seen, last = self.rows_seen, (self.rows_seen + rows) * self._checks // self._rows
             periods = range(self.period + 1, last + 1)
-            return [(-(-end * self._rows // self._checks) - self.rows_seen, 1) for end in periods]
+            stops = [-(-end * self._rows // self._checks) - seen for end in periods]
+            for index, (start, stop) in enumerate(pairwise([0, *stops, rows])):
+                self.rows_seen += stop - start
+                self.period += index < len(stops)
+                yield slice(start, stop), None, index < len(stops)
+            return
+        start = 0
+        for stop, time in self._window._returns(times, rows):
+            yield from self._timed_pieces(start, stop, times[start:stop])
+            self._set_clock(float(time))
+            start = stop
+        yield from self._timed_pieces(start, rows, times[start:])
+
+    def _timed_pieces(
+        self, start: int, stop: int, times: Array
+    ) -> Iterator[tuple[slice, Array, bool]]:
+        """As `pieces`, while the clock only goes forward. One time may stand for all the rows."""
         if not len(times):
-            return []
-        before = times[0] if self.latest is None else self.latest
-        clock = np.maximum.accumulate(self._clock.steps(np.append(before, times), self._checks))
-        stops = np.flatnonzero(clock[1:] != clock[:-1])
-        return list(zip(stops.tolist(), (clock[stops + 1] - clock[stops]).tolist(), strict=True))
+            return
+        if self.latest is None:
+            self.latest = float(times[0])
+        clock = np.maximum.accumulate(np.append(self.latest, times))
+        periods, first = self._periods(clock), 0
+        for end in np.flatnonzero(periods[1:] != periods[:-1]).tolist():
+            # The check sees the window as it was when its own period ended, however long the gap.
+            self.rows_seen += end - first
+            self.latest, self.period = float(clock[end]), self.period + 1
+            # Every stray timestamp seems to end the period; only the first costs a check.
+            skipped = int(periods[end + 1] - periods[end]) - 1
+            is_due = not skipped or self._left_early != self.period
+            if skipped:
+                self._left_early = self.period
+            yield slice(start + first, start + end), times[first:end], is_due
+            self.period += skipped
+            first = end
+        self.rows_seen += stop - start - first
+        self.latest = float(clock[-1])
+        yield slice(start + first, stop), times[first:], False
+
+    def _periods(self, times: Array) -> Array:
+        assert self._window._clock is not None
+        return self._window._clock.steps(times, self._checks)
+
+    def _set_clock(self, time: float) -> None:
+        before, now = self._periods(np.array([self.latest, time])).tolist()
+        self.latest, self.period = time, max(self.period + now - before, 0)
 
     def to_state(self) -> dict[str, Any]:
-        return {"rows_seen": self.rows_seen, "period": self.period, "latest": self.latest}
+        counts = {"rows_seen": self.rows_seen, "period": self.period}
+        return counts | {"latest": self.latest, "left_early": self._left_early}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.rows_seen, self.period = (check_count(n, state[n], 0) for n in ("rows_seen", "period"))
         self.latest = None if state["latest"] is None else float(state["latest"])
+        self._left_early = state.get("left_early")
         if not math.isfinite(self.latest or 0) or (
             self._rows and self.period != self.rows_seen * self._checks // self._rows
         ):

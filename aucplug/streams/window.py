@@ -8,6 +8,7 @@ from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
 from aucplug.streams.clock import Clock
 from aucplug.streams.forms import Forms, rows_from_state, rows_to_state
+from aucplug.streams.leaps import RETURN
 from aucplug.streams.rings import RowRing, TimeRing
 from aucplug.streams.settings import check_count
 
@@ -26,6 +27,9 @@ class Window(Metric):
     so its rows are never older than `duration` and leave a step at a time. A row that comes out of
     order joins its own step. If that step has already left, the row is left out and counted in
     `late_rows`. Merging gives the window of both streams, ending at the later of their clocks.
+
+    A timestamp a whole `duration` or more ahead is followed, as after a pause. If the stream then
+    carries on where it was, the window returns with all its rows, and leaves the stray ones out.
 
     Parameters
     ----------
@@ -127,16 +131,23 @@ class Window(Metric):
             raise InputError("a window of a duration needs timestamps, which only `update` takes")
         self._forms.admit(batch)
         before = ring.late_rows
-        ring.add(batch, self._clock.steps(times, self.steps))
+        ring.add(batch, self._clock.steps(times, self.steps), times)
         all_late = ring.late_rows - before == len(batch)
         self._late_run = self._late_run + len(batch) if all_late else 0
+
+    def _returns(self, times: Array, rows: int) -> list[tuple[int, float]]:
+        """Before which of these rows the clock would go back, and to what time."""
+        assert self._clock is not None and isinstance(self._ring, TimeRing)
+        turns = self._ring.leaps.copy().follow(self._clock.steps(times, self.steps), times, rows)
+        step = self._clock.length / self.steps
+        return [(row, max(times[row], to * step)) for row, kind, to in turns if kind == RETURN]
 
     def _warn_if_stuck(self) -> None:
         if self._late_run >= _SUSPECT_LATE_RUN and self._late_run > len(self._ring):
             self._late_run = 0
             warn(
                 "the latest rows were all late, and outnumber those in the window; "
-                "if a timestamp from the future moved it on, reset the window",
+                "if that lasts, as when a clock is set back, reset the window",
                 RuntimeWarning,
             )
 
@@ -165,7 +176,7 @@ class Window(Metric):
 
     @property
     def late_rows(self) -> int:
-        """How many rows were left out because their step had already left the window."""
+        """How many rows were left out, as too late or as strays from the future."""
         return self._ring.late_rows if isinstance(self._ring, TimeRing) else 0
 
     def _describe(self) -> str:

@@ -2,6 +2,7 @@ import dataclasses
 import datetime
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,6 +123,14 @@ def test_a_full_window_with_one_class_is_an_alert():
     assert kinds(monitor.update([0], [1])) == {"undefined"}
 
 
+def test_one_class_is_an_alert_also_after_a_peak_in_traffic():
+    monitor = Monitor(Window(AUC(), duration=10))
+    monitor.update([1, 0] * 5000, [2, 1] * 5000, timestamp=0)
+    for second in range(1, 15):
+        monitor.update([0] * 200, [1] * 200, timestamp=second)
+    assert kinds(monitor.alerts) == {"undefined"}
+
+
 def test_the_floor_serves_any_metric():
     monitor = Monitor(Window(PerColumn(KS()), duration=10), floor=0.5)
     assert not monitor.update([0, 1], np.eye(2), timestamp=0)
@@ -151,6 +160,48 @@ def test_neither_restarts_nor_batch_sizes_change_the_alerts(metric, timed, tmp_p
     assert called == monitor.alerts == expected
     assert monitor.window.compute() == whole.window.compute()
     assert monitor.window.late_rows == (15 if timed else 0)
+
+
+@pytest.mark.parametrize("batch", [101, 15_000])
+@pytest.mark.parametrize("strays", [[0], [150], [5050, 5051, 12_120]])
+def test_stray_timestamps_neither_silence_the_monitor_nor_raise_alerts(strays, batch):
+    (y, s, user), times = with_drop(), 1_900_002_000 + np.arange(15_000)
+    clean, monitor = (Monitor(Window(AUC(), duration=3000), floor=0.62) for _ in range(2))
+    kept = np.delete(np.arange(15_000), strays)
+    expected = clean.update(y[kept], s[kept], user[kept], timestamp=times[kept])
+    times[strays] *= 1000
+    for rows in np.split(np.arange(15_000), range(batch, 15_000, batch)):
+        monitor.update(y[rows], s[rows], user[rows], timestamp=times[rows])
+        monitor = pickle.loads(pickle.dumps(monitor))
+    found = [(alert.kind, alert.value, alert.timestamp) for alert in monitor.alerts]
+    assert found == [(alert.kind, alert.value, alert.timestamp) for alert in expected] != []
+    assert monitor.window.compute() == clean.window.compute()
+
+
+def test_many_strays_cost_one_more_check_a_period(monkeypatch):
+    checks, times = [], np.where(np.arange(2000) % 10 == 5, 10**9, np.arange(2000))
+    monkeypatch.setattr(Monitor, "_findings", lambda self: checks.append(self.rows_seen) or ())
+    Monitor(Window(AUC(), duration=1000)).update(times % 2, times, timestamp=times)
+    assert checks == sorted([*range(5, 2000, 100), *range(100, 2000, 100)])
+
+
+def feed_fixed_rows(monitor, start, stop):
+    """Rows that need no random generator. The model breaks at row 500, and more so at row 800."""
+    n = np.arange(start, stop)
+    y = n % 2
+    s = n * 7 % 11 + y * np.select([n < 500, n < 800], [6, 0], -20)
+    return monitor.update(y, s, [f"user {i}" for i in n // 6], timestamp=n - 999 * (n == 450))
+
+
+def test_a_monitor_saved_in_format_1_resumes():
+    monitor = aucplug.load(Path(__file__).parents[1] / "stored" / "v1" / "monitor.npz")
+    assert (monitor.rows_seen, monitor.window.late_rows) == (700, 1)
+    assert monitor.alerts
+    whole, called = Monitor(**monitor.settings), []
+    monitor.callback = called.append
+    feed_fixed_rows(monitor, 700, 1200)
+    assert called == monitor.alerts == feed_fixed_rows(whole, 0, 1200)
+    assert kinds(called) == {"floor", "baseline", "quantile"}
 
 
 def test_an_alert_outlives_a_failed_callback_and_a_restart():

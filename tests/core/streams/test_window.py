@@ -89,6 +89,7 @@ def test_small_batches_stay_in_order_when_they_are_joined(metric, expected):
 def test_a_window_of_time_keeps_the_late_rule_at_any_batch_size(metric, expected, batch):
     stream, window = Stream(metric), Window(metric, duration=30)
     times = np.arange(400) // 2 - stream.rng.choice([0, 5, 29, 30, 70], 400) - 100
+    times[:2] = -101, -100  # a lone first timestamp would be in doubt
     for start in range(0, 400, batch):
         stream.feed(window, slice(start, start + batch), times)
         window = restored(window) if start == 185 else window
@@ -164,11 +165,63 @@ def test_an_empty_batch_moves_the_window_on():
         assert np.isnan(window.update([], [], timestamp=10).compute())
 
 
-def test_a_timestamp_from_the_future_does_not_stop_the_window_in_silence():
-    window = Window(AUC(), duration=10).update([1], [1], timestamp=10**6)
-    with pytest.warns(RuntimeWarning, match="from the future"):
-        window.update([1, 0] * 50, [2, 1] * 50, timestamp=5)
-    assert window.late_rows == 100
+@each_metric
+@pytest.mark.parametrize("batch", [1, 37, 400])
+@pytest.mark.parametrize("strays", [[0], [350], [350, 351, 380], range(300, 330), range(3, 390, 9)])
+def test_stray_timestamps_lose_no_other_row(metric, expected, batch, strays):
+    stream, window = Stream(metric), Window(metric, duration=120)
+    times = 1_900_000_000 + np.arange(400) // 2
+    inside = (times > times.max() - 120) & ~np.isin(np.arange(400), strays)
+    times[strays] *= 1000
+    for start in range(0, 400, batch):
+        stream.feed(window, slice(start, start + batch), times)
+        window = restored(window) if start in (333, 351) else window
+    assert window.compute() == pytest.approx(expected(*stream[inside]), abs=1e-12)
+    assert window.row_count == inside.sum()
+    assert window.late_rows == len(strays) or len(strays) == 30  # those expire one another
+
+
+@pytest.mark.parametrize("stray_rows", [0, 2, 5000])
+def test_one_stray_timestamp_for_a_whole_batch_loses_no_other_row(stray_rows):
+    window = Window(AUC(), duration="1h").update([1, 0], [2, 1], timestamp=NOON)
+    window.update(np.ones(stray_rows), np.zeros(stray_rows), timestamp=NOON.replace(year=2099))
+    window = window.fresh().merge(window)
+    window.update([1, 0], [4, 3], timestamp=MOMENTS[1]).update([1], [5], timestamp=MOMENTS[2])
+    assert (window.compute(), window.row_count, window.late_rows) == (5 / 6, 5, stray_rows)
+
+
+def test_a_stream_resumes_at_once_after_a_pause_and_stragglers_stay_late():
+    window = Window(AUC(), duration=10).update([1, 0], [2, 1], timestamp=0)
+    assert window.update([1, 0], [1, 2], timestamp=10**6).compute() == 0
+    window.update([1] * 50, [9] * 50, timestamp=1)
+    assert (window.compute(), window.row_count, window.late_rows) == (0, 2, 50)
+
+
+def test_a_backlog_just_after_a_pause_loses_none_of_the_new_rows():
+    window = Window(AUC(), duration=10).update([1, 0], [2, 1], timestamp=0)
+    window.update([1, 0], [1, 4], timestamp=1000).update([1] * 9, [9] * 9, timestamp=range(9))
+    assert (window.update([1], [5], timestamp=1001).compute(), window.row_count) == (0.5, 3)
+
+
+def test_a_settled_clock_stays_and_warns_if_all_rows_are_late():
+    window = Window(AUC(), duration=10).update([1, 0], [2, 1], timestamp=[1000, 1001])
+    with pytest.warns(RuntimeWarning, match="set back"):
+        window.update([1, 0] * 50, [1, 2] * 50, timestamp=range(100))
+    assert (window.compute(), window.late_rows) == (1, 100)
+
+
+@pytest.mark.filterwarnings("ignore:the latest rows were all late")
+@pytest.mark.parametrize("seed", range(20))
+def test_wild_timestamps_give_one_result_at_any_batch_size(seed):
+    stream = Stream(AUC(), 80, seed)
+    jumps = stream.rng.choice([0, 0, 0, 0, -4, 7, 15, -15, 300, -300], 80)
+    times = np.arange(80) // 2 + np.repeat(jumps, stream.rng.integers(1, 5, 80))[:80]
+    whole = stream.feed(Window(AUC(), duration=10, steps=10), slice(None), times)
+    singly = whole.fresh()
+    for row in range(80):
+        singly = pickle.loads(pickle.dumps(stream.feed(singly, slice(row, row + 1), times)))
+    assert repr(singly) == repr(whole)
+    assert whole.row_count + whole.late_rows <= 80
 
 
 @pytest.mark.parametrize(
