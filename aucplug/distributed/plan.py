@@ -13,11 +13,22 @@ from aucplug.metrics.per_column import PerColumn
 AnyMetric = TypeVar("AnyMetric", bound=Metric)
 
 
+def _seeded(metric: AnyMetric, partition: int) -> AnyMetric:
+    """`metric` with no rows and, if it samples, a seed of its own: partitions may be alike."""
+    settings = metric.settings
+    if "seed" in settings:
+        return metric.fresh(seed=settings["seed"] << 32 | partition)
+    if "metric" in settings:
+        return metric.fresh(metric=_seeded(settings["metric"], partition))
+    return metric.fresh()
+
+
 def _accumulate(
     metric: AnyMetric, arguments: dict[str, list[Any]], chunks: Iterable[Chunk]
 ) -> AnyMetric:
     state = metric.fresh()
-    for chunk in chunks:
+    for index, chunk in enumerate(chunks):
+        state = state if index else _seeded(metric, chunk.partition)
         with located(chunk, arguments):
             state.update(**chunk.columns)
     return state
@@ -59,8 +70,8 @@ def aggregate(cluster: Cluster, metric: AnyMetric) -> AnyMetric:
             "call evaluate for its value, or aggregate BucketedAUC() or BucketedGAUC()"
         )
     start = partial(_accumulate, metric, cluster.arguments)
-    merged: AnyMetric = cluster.fold(start, partial(_merge, metric))
-    return merged
+    # Merged once more, since a lone partition's state would still have that partition's seed.
+    return _merge(metric, [cluster.fold(start, partial(_merge, metric))])
 
 
 def evaluate(cluster: Cluster, metric: Metric, strict: bool = False) -> float:

@@ -113,3 +113,16 @@ def test_what_cannot_be_spread_is_refused():
             call(engine, Window(BucketedAUC(), rows=2))
     with pytest.raises(InputError, match="keeps every row"):
         aggregate(engine, PerColumn(AUC()))
+
+
+def test_a_reservoir_states_its_error_even_if_partitions_are_alike():
+    rng = np.random.default_rng(0)
+    y = rng.random(2000) < 0.3
+    rows = {"y_true": y, "y_score": rng.normal(y)}
+    engine = of_partitions(*[rows] * 8)
+    states = [aggregate(engine, ReservoirAUC(200, seed)) for seed in range(150)]
+    errors = np.array([state.compute() for state in states]) - AUC().update(**rows).compute()
+    stated = np.mean([state.stderr() for state in states])
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(stated, rel=0.15)
+    assert evaluate(engine, ReservoirAUC(200, 5)) == states[5].compute()
+    assert aggregate(of_partitions(rows), ReservoirAUC(200, 5)).seed == 5
