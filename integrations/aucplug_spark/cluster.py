@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame
+from pyspark.sql.functions import spark_partition_id
 
 from aucplug import InputError
 from aucplug.distributed import Chunk
@@ -96,9 +97,12 @@ class SparkCluster:
                 yield key, pickle.dumps(finish(key, (block.as_py() for _, block in same)))
 
         blocks = _map_to_blocks(self.frame, lambda batches: scan(chunks(batches)))
-        results = _map_to_blocks(blocks.repartition("key").sortWithinPartitions("key"), finish_each)
+        # Blocks are met in their partitions' order, so that a seed gives one sample on every run.
+        blocks = blocks.withColumn("source", spark_partition_id()).repartition("key")
+        blocks = blocks.sortWithinPartitions("key", "source").drop("source")
+        results = _map_to_blocks(blocks, finish_each)
         try:
-            return {key: pickle.loads(result) for key, result in results.collect()}
+            return {key: pickle.loads(result) for key, result in sorted(results.collect())}
         except PythonException as error:
             # Spark keeps only the text of a worker's traceback.
             messages = re.findall(r"^\s*aucplug\.errors\.InputError: (.*)$", str(error), re.M)

@@ -68,7 +68,8 @@ class MetricEvaluator(
     def setParams(self, **params: Any) -> Self:
         """Change any of the constructor's arguments, and return this evaluator."""
         for name, value in params.items():
-            if value is None:  # Spark would save it, and then refuse to load it
+            # Spark would save None and then refuse to load it. Its own word for no column is "".
+            if value is None or value == "":
                 self.clear(self.getParam(name))
             else:
                 self._set(**{name: value})

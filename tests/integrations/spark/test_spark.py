@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession, functions
 from sklearn.metrics import roc_auc_score
 
 import aucplug
-from aucplug import AUC, GAUC, BucketedAUC, InputError, PerColumn
+from aucplug import AUC, GAUC, BucketedAUC, InputError, PerColumn, ReservoirAUC
 from aucplug.distributed import by_score
 from aucplug_spark import MetricEvaluator, aggregate, evaluate
 from tests.core.distributed.clicks import click_log, gauc_of
@@ -85,6 +85,17 @@ def test_aggregate_gives_bounds(frame):
     low, high = aggregate(frame, BucketedAUC(64), **COLUMNS).bounds()
     assert (low, high) == BucketedAUC(64).update(LOG["click"], LOG["p"]).bounds()
     assert low < EXACT < high
+
+
+def test_a_seed_fixes_a_reservoirs_sample(spark):
+    rows = spark.range(9000, numPartitions=18).selectExpr("id % 2 click", "id p")
+    first, second = (aggregate(rows, ReservoirAUC(300), **COLUMNS) for _ in range(2))
+    assert first.compute() == second.compute() == pytest.approx(0.5, abs=4 * first.stderr())
+
+
+def test_an_empty_name_means_no_column_as_in_spark(frame):
+    evaluator = MetricEvaluator(BucketedAUC(), labelCol="click", scoreCol="p", weightCol="")
+    assert evaluator.evaluate(frame) == pytest.approx(EXACT, abs=1e-12)
 
 
 def test_no_rows(frame):
