@@ -105,7 +105,8 @@ class CsvSource(Source):
         self._separator, self.semicolons = separator, separator == ";"
         self._check_titles(lines[:above], path)
         self._line, self._block = above + 1, ""
-        self._texts = chain(["".join(lines[above:])], iter(partial(text.read, _BLOCK_LETTERS), ""))
+        more = iter(partial(text.read, _BLOCK_LETTERS), "")
+        self._texts = chain(["".join(lines[above:]) + next(more, "")], more, ["\n"])
         # Only a quote that starts a cell opens it, and lets it span lines.
         quoted = rf'(?<![^{separator}\n])"(?:[^"]++|"")*+"'
         self._record = rf'(?:[^"\n]++|{quoted}|(?<=[^{separator}\n])")*+\n'
@@ -124,7 +125,7 @@ class CsvSource(Source):
     def _blocks(self) -> Iterator[str]:
         """Whole records. Arrow's own streaming would read from a thread that can hang the exit."""
         rest = ""
-        for more in chain(self._texts, ["\n"]):
+        for more in self._texts:
             text = rest + more
             whole = re.match(f"(?:{self._record})*+", text) if '"' in text else None
             end = whole.end() if whole else text.rfind("\n") + 1

@@ -19,6 +19,7 @@ from aucplug.inputs.labels import Label
 from aucplug.kernels.jit import Array
 
 _MARKS = {"point": ".", "comma": ","}
+_NULLS = [None, "", r"\N"]  # the last is how Hive and MySQL write one
 _MISSING = "a value is missing; fill or drop such rows"
 _SLICE_OF_MISSING = "(missing)"
 
@@ -33,18 +34,14 @@ def _is_text(column: Column) -> bool:
 
 
 def refuse_missing(column: Column) -> None:
-    """Text has no null of its own: it is left empty or, by Hive and MySQL, written as `\\N`."""
     if _is_text(column):
         import pyarrow.compute as pc
 
-        text = as_text(column)
-        missing = pc.or_(pc.equal(text, ""), pc.equal(text, r"\N")).fill_null(True)
+        missing = pc.is_in(as_text(column), pa.array(_NULLS, pa.large_string()))
+        if missing.true_count:
+            raise fault(int(np.argmax(missing)), _MISSING)
     elif column.null_count:
-        missing = column.is_null()
-    else:
-        return
-    if missing.true_count:
-        raise fault(int(np.argmax(missing)), _MISSING)
+        raise fault(int(np.argmax(column.is_null())), _MISSING)
 
 
 def _per_distinct(column: Column, convert: Callable[[Any], Any]) -> tuple[list[Any], Column]:
@@ -233,4 +230,4 @@ def as_slices(column: Column) -> Column:
 def _slice_name(text: str) -> str:
     """Values that look the same in a table are one slice."""
     name = unicodedata.normalize("NFC", text).strip()
-    return _SLICE_OF_MISSING if name in ("", r"\N") else name
+    return _SLICE_OF_MISSING if name in _NULLS else name
