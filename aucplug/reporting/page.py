@@ -94,6 +94,7 @@ def _slice_plot(name: str, slices: SliceComparison) -> Html:
     height = 0.9 + 0.19 * max(min(lines, MOST_SLICES_NAMED), 5)
     title = f"{slices.comparisons[0].metric} by {name}"
     counts = [f"{verdict} in {count:,}" for verdict, count in slices.counts.items() if count]
+    counts[0] += f" of {slices.row_count:,} slices"
     caption = "; ".join(counts).capitalize() + "."
     return figure(title, caption, partial(plot.gain_by_slice, slices), height)
 
