@@ -150,7 +150,8 @@ def _read(file: IO[bytes], source: str) -> Any:
         if value["$class"] not in Stored._classes:
             raise StateFileError(
                 f"{source} holds a {value['$class']}, which is unknown here; "
-                "upgrade aucplug, or import the module that defines it"
+                "read a file from --save-state with `aucplug merge FILE --json`; for any other, "
+                "upgrade aucplug or import the module that defines it"
             )
         return _rebuild(Stored._classes[value["$class"]], value["settings"], value["state"])
 

@@ -6,18 +6,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from insteval import load
-from sklearn.ensemble import HistGradientBoostingClassifier
+from insteval import fit, load
 
 train, valid = load()
-model = HistGradientBoostingClassifier(max_iter=40, max_depth=4, random_state=0)
-model.fit(train.features, train.liked)
+predict = fit(train)
 predictions = valid.features[["service_course"]].astype(int)
 predictions = predictions.assign(
     student=valid.student,
     liked=valid.liked,
     record=valid.features["lecturer_record"],
-    boosted=model.predict_proba(valid.features)[:, 1],
+    fitted=predict(valid.features),
 )
 
 with tempfile.TemporaryDirectory() as folder:
@@ -29,7 +27,7 @@ with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "aucplug", *shlex.split(line)]
         subprocess.run(command, cwd=folder, check=True)
 
-    columns = "--label liked --score record --score boosted --group student --by service_course"
+    columns = "--label liked --score record --score fitted --group student --by service_course"
     aucplug(f"score day1.parquet {columns} --no-intervals --save-state 1.state")
     aucplug(f"score day2.csv.gz {columns} --no-intervals --save-state 2.state")
     # A student who rated on both days is one group, though one file holds the id as text.

@@ -1,14 +1,13 @@
 """Is the model with more features really better, and does the gain hold in every semester?"""
 
-from insteval import load
-from sklearn.ensemble import HistGradientBoostingClassifier
+from insteval import fit, load
 
 import aucplug
 
 train, valid = load()
 baseline = valid.features["lecturer_record"]
-model = HistGradientBoostingClassifier(random_state=0).fit(train.features, train.liked)
-candidate = model.predict_proba(valid.features)[:, 1]
+predict = fit(train)
+candidate = predict(valid.features)
 
 # A student's ratings are alike, so students, not rows, are the independent observations.
 print(aucplug.auc_interval(valid.liked, candidate, group_id=valid.student))

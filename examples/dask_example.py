@@ -2,8 +2,7 @@
 
 import dask.dataframe as dd
 from distributed import Client
-from insteval import load
-from sklearn.linear_model import LogisticRegression
+from insteval import fit, load
 
 from aucplug import AUC, GAUC, BucketedAUC
 from aucplug_dask import aggregate, evaluate
@@ -11,13 +10,10 @@ from aucplug_dask import aggregate, evaluate
 
 def main():
     train, valid = load()
-    model = LogisticRegression(solver="newton-cholesky").fit(train.features, train.liked)
-    names = list(valid.features)
+    predict = fit(train)
     frame = dd.from_pandas(valid.features.assign(liked=valid.liked, student=valid.student), 8)
     # Exact AUC reads its input twice, so the predictions are kept on the workers.
-    frame = frame.map_partitions(
-        lambda f: f.assign(p=model.predict_proba(f[names])[:, 1])
-    ).persist()
+    frame = frame.map_partitions(lambda f: f.assign(p=predict(f))).persist()
 
     columns = {"label": "liked", "score": "p"}
     print(f"AUC  {evaluate(frame, AUC(), **columns):.6f}")

@@ -40,3 +40,24 @@ def load(seed=0):
         Ratings(features.iloc[part].reset_index(drop=True), liked[part], student[part])
         for part in (slice(None, 30_000), slice(30_000, None))
     )
+
+
+def fit(train):
+    """A small model in plain NumPy: a function from features to the chance of a good rating."""
+    categories = ["semester", "semesters_ago", "service_course", "department"]
+
+    def columns(features):
+        flags = [
+            features[name] == value
+            for name in categories
+            for value in train.features[name].unique()
+        ]
+        return np.column_stack([features["lecturer_record"], *flags]).astype(float)
+
+    known = columns(train.features)
+    weights = np.zeros(known.shape[1])
+    for _ in range(6):  # logistic regression by Newton's method, with a light penalty
+        chance = 1 / (1 + np.exp(-known @ weights))
+        curvature = (known.T * chance * (1 - chance)) @ known + np.eye(len(weights))
+        weights += np.linalg.solve(curvature, known.T @ (train.liked - chance) - weights)
+    return lambda features: 1 / (1 + np.exp(-columns(features) @ weights))

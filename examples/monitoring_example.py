@@ -4,20 +4,19 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from insteval import load
-from sklearn.linear_model import LogisticRegression
+from insteval import fit, load
 
 import aucplug
 from aucplug import AUC, Monitor, Window
 
 train, valid = load()
-model = LogisticRegression(max_iter=1000).fit(train.features, train.liked)
+predict = fit(train)
 
 # The first 5,000 held-out ratings give the offline baseline; the rest arrive one a second.
 offline, outage = 5000, 16_000
 features = valid.features.copy()
 features.loc[outage:, "lecturer_record"] = 0.5  # a lookup fails, and returns its default
-scores = model.predict_proba(features)[:, 1]
+scores = predict(features)
 times = np.datetime64("2030-01-01T08:00:00") + np.arange(len(scores))
 
 baseline = aucplug.auc_interval(

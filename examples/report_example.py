@@ -1,17 +1,16 @@
-"""Write report.html: should the boosted model replace the lecturer's track record?"""
+"""Write report.html: should the fitted model replace the lecturer's track record?"""
 
-from insteval import load
-from sklearn.ensemble import HistGradientBoostingClassifier
+from insteval import fit, load
 
 import aucplug
 
 train, valid = load()
-model = HistGradientBoostingClassifier(random_state=0).fit(train.features, train.liked)
+predict = fit(train)
 features = valid.features
 
 page = aucplug.report(
     valid.liked,
-    {"track record": features["lecturer_record"], "boosted": model.predict_proba(features)[:, 1]},
+    {"track record": features["lecturer_record"], "fitted": predict(features)},
     group_id=valid.student,
     by={
         "semester": features["semester"],

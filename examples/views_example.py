@@ -6,9 +6,8 @@ from insteval import load
 import aucplug
 
 train, valid = load()
-score = valid.features[
-    "lecturer_record"
-]  # the share of a lecturer's earlier ratings that were good
+# The share of a lecturer's earlier ratings that were good.
+score = valid.features["lecturer_record"]
 table = aucplug.score_table(valid.liked, score)
 
 print(f"AUC {table.auc():.3f}, but {table.top_auc(0.1):.3f} among the top 10% of scores")

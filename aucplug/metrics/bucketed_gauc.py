@@ -94,7 +94,7 @@ class BucketedGAUC(GroupedMetric):
         self,
         weighting: str = "impressions",
         *,
-        max_buckets: int = 8192,
+        max_buckets: int = 16384,
         pos_label: Label | None = None,
     ) -> None:
         self.weighting = check_weighting(weighting)

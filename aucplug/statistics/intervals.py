@@ -38,7 +38,8 @@ class Method:
             return Estimate([math.nan] * len(batches), math.nan, 0, str(error))
 
     def interval(self, batch: Batch) -> Interval:
-        return Interval._of(self._estimate([batch]), float(self.level), self.metric)
+        weighting = self.weighting if self.metric == "GAUC" else None
+        return Interval._of(self._estimate([batch]), float(self.level), self.metric, weighting)
 
     def compare(self, baseline: Batch, candidate: Batch) -> Comparison:
         return Comparison._of(self._estimate([baseline, candidate]), float(self.level), self.metric)

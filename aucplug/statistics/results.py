@@ -74,6 +74,8 @@ class Interval:
         ``"AUC"`` or ``"GAUC"``.
     note : str
         Why the interval is missing or rough; otherwise empty.
+    weighting : str or None
+        How a GAUC weighs its groups.
     """
 
     value: float
@@ -83,11 +85,14 @@ class Interval:
     level: float
     metric: str
     note: str
+    weighting: str | None = None
 
     @classmethod
-    def _of(cls, estimate: Estimate, level: float, metric: str) -> Self:
+    def _of(
+        cls, estimate: Estimate, level: float, metric: str, weighting: str | None = None
+    ) -> Self:
         (value,), (stderr, margin, note) = estimate.values, _spread(estimate, level)
-        return cls(value, stderr, *_ends(value, margin, 0.0), level, metric, note)
+        return cls(value, stderr, *_ends(value, margin, 0.0), level, metric, note, weighting)
 
     def __repr__(self) -> str:
         form = f".{decimals(self.stderr)}f"

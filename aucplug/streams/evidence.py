@@ -48,10 +48,11 @@ class Look:
 
     def is_under(self, target: float, z: float, target_stderr: float = 0.0) -> bool:
         """Whether chance falls this far short as rarely as a normal variable exceeds `z`."""
-        if self.estimate.sample < _FEWEST_TO_JUDGE:
+        sample = min(self.estimate.sample, self.estimate.effective)
+        if sample < _FEWEST_TO_JUDGE:
             return False
         # Wallace's upper bound on Student's t, since far tails are wide in a small sample.
-        freedom = self.estimate.sample - 1
+        freedom = sample - 1
         t = math.sqrt(freedom * math.expm1(z * z / (freedom - 0.5)))
         return target - self.value > math.hypot(t * self.estimate.stderr, z * target_stderr)
 

@@ -88,9 +88,11 @@ class Monitor(Stored):
             raise InputError("callback must be a function of one Alert, and recount True or False")
         self.window, self.recount, self.callback = window.fresh(), recount, callback
         if isinstance(baseline, Interval):
-            if baseline.metric != measure_of(window.metric):
+            weighting = window.metric.settings.get("weighting")
+            if (baseline.metric, baseline.weighting) != (measure_of(window.metric), weighting):
+                by = f" by {baseline.weighting}" if baseline.weighting else ""
                 raise InputError(
-                    f"baseline is an interval of {baseline.metric}, but the window holds "
+                    f"baseline is an interval of {baseline.metric}{by}, but the window holds "
                     f"{window.metric.specification}; measure the same thing offline"
                 )
             baseline_stderr, baseline = baseline.stderr, baseline.value

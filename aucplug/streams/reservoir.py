@@ -161,4 +161,4 @@ class ReservoirAUC(Metric):
         if len(sample) != min(seen, self.size):
             raise ValueError("the sample does not suit the count of rows")
         self._add(sample)
-        self._seen, self._random = seen, np.array([state["random"]], np.uint64)
+        self._seen, self._random = seen, np.array([int(state["random"])], np.uint64)

@@ -242,6 +242,7 @@ def test_bad_settings_are_refused():
         lambda: Monitor(window, floor=70),
         lambda: Monitor(window, baseline=np.nan),
         lambda: Monitor(window, baseline=aucplug.gauc_interval(y, s, user)),
+        lambda: Monitor(Window(GAUC("pairs"), rows=10), baseline=aucplug.gauc_interval(y, s, user)),
         lambda: Monitor(window, false_alarm_rate=0),
         lambda: Monitor(window, callback="print"),
         lambda: Monitor(Window(KS(), rows=10), baseline=0.5),
@@ -269,3 +270,13 @@ def test_an_inconsistent_file_is_refused(damage):
     monitor._state = lambda: state
     with pytest.raises(aucplug.StateFileError):
         aucplug.from_bytes(monitor.to_bytes())
+
+
+def test_one_dominant_user_is_no_evidence_of_a_drop():
+    rng = np.random.default_rng(0)
+    user = np.append(np.arange(2000) // 10, np.full(8000, -1))
+    labels = rng.random(len(user)) < 0.5
+    scores = rng.standard_normal(len(user)) + labels * (user >= 0)  # the heavy user is at chance
+    assert not Monitor(Window(GAUC("pairs"), rows=len(user)), baseline=0.76).update(
+        labels, scores, user
+    )
