@@ -7,6 +7,7 @@ from aucplug.kernels.jit import Array, at, frozen, kernel
 
 # Strings are read eight bytes at a time, so every buffer ends with this much slack.
 PADDING = 8
+_BLOCK = 256
 
 
 def _eights(data: Array) -> Array:
@@ -15,10 +16,9 @@ def _eights(data: Array) -> Array:
 
 
 @kernel
-def _piece(eights: Array, position: int, left: int) -> int:
+def _piece(eight: int, left: int) -> int:
     """The next eight bytes of a string that has `left` more, with those past its end as zeros."""
-    kept = at(0xFFFFFFFFFFFFFFFF) >> at(64 - 8 * min(left, 8))
-    return eights[at(position)] & kept  # type: ignore[no-any-return]
+    return eight & (at(0xFFFFFFFFFFFFFFFF) >> at(64 - 8 * min(left, 8)))  # type: ignore[no-any-return]
 
 
 @kernel
@@ -35,33 +35,59 @@ def _grown(slots: Array) -> Array:
 
 
 @kernel
+def _hash_block(source: tuple[Array, Array, Array], first_row: int, tags: Array) -> None:
+    eights, starts, stops = source
+    for index in range(min(len(tags), len(starts) - first_row)):
+        start = starts[at(first_row + index)]
+        length = stops[at(first_row + index)] - start
+        digest, done = at(length), 0
+        while done < length:
+            digest = mix(digest * at(31) + _piece(eights[at(start + done)], length - done))
+            done += 8
+        tags[index] = digest >> at(32)
+
+
+@kernel
+def _warm(tags: Array, slots: Array, offsets: Array, known: Array, scratch: Array) -> None:
+    """Read what the look-ups of `tags` will need, step by step, so that cache misses overlap."""
+    for index in range(len(tags)):
+        scratch[index] = slots[tags[index] & at(len(slots) - 1)] & at(0xFFFFFFFF)
+    for index in range(len(tags)):
+        scratch[index] = offsets[max(scratch[index], at(1)) - at(1)]
+    for index in range(len(tags)):
+        scratch[index] = known[scratch[index]]
+
+
+@kernel
 def _intern_until_full(
     source: tuple[Array, Array, Array],
     out: tuple[Array, Array, Array],
     slots: Array,
+    scratch: Array,
     first_row: int,
     count: int,
 ) -> tuple[int, int]:
     eights, starts, stops = source
     known, offsets, codes = out
     mask = at(len(slots) - 1)
+    tags = np.zeros(_BLOCK, np.uint64)
     for row in range(first_row, len(starts)):
+        if (row - first_row) % _BLOCK == 0:
+            _hash_block(source, row, tags)
+            _warm(tags, slots, offsets, known, scratch)
         start = starts[at(row)]
         length = stops[at(row)] - start
-        digest = at(length)
-        for done in range(0, length, 8):
-            digest = mix(digest * at(31) + _piece(eights, start + done, length - done))
         # A slot holds half of the hash above the string's number plus one.
-        tag = digest >> at(32)
+        tag = tags[at(row - first_row) % at(_BLOCK)]
         slot = tag & mask
         while slots[slot] != 0:
             if slots[slot] >> at(32) == tag:
                 code = np.int64(slots[slot] & at(0xFFFFFFFF)) - 1
                 other = offsets[at(code)]
-                same = offsets[at(code + 1)] - other == length
-                for done in range(0, length if same else 0, 8):
-                    mine = _piece(eights, start + done, length - done)
-                    same &= mine == _piece(known, other + done, length - done)
+                same, done = offsets[at(code + 1)] - other == length, 0
+                while same and done < length:
+                    differing = eights[at(start + done)] ^ known[at(other + done)]
+                    same, done = _piece(differing, length - done) == 0, done + 8
                 if same:
                     break
             slot = (slot + at(1)) & mask
@@ -91,7 +117,7 @@ def intern(data: Array, starts: Array, stops: Array, room: int) -> tuple[Array, 
     out = _eights(known), offsets, codes
     slots = np.zeros(1 << min(rows.bit_length() + 1, 16), np.uint64)
     while True:
-        row, count = _intern_until_full(source, out, slots, row, count)
+        row, count = _intern_until_full(source, out, slots, np.empty(_BLOCK, np.uint64), row, count)
         if row == rows:
             break
         slots = _grown(slots)

@@ -92,8 +92,11 @@ class BucketedAUC(Metric):
             block = batch[start : start + step]
             rows = block.positive, block.scores
             counted = block.weights is None and buckets.counted_buckets(*rows, self._level)
-            for part in [counted] if counted else tally.sorted_rows(*rows, block.weights):
-                self._fold(part)
+            if counted:
+                self._fold(counted)
+            else:
+                sides = tally.sorted_rows(*rows, block.weights)
+                self._fold(*buckets.coarse_tally(*sides, self._level, self.max_buckets))
 
     def _add(self, batch: Batch) -> None:
         if len(batch) >= _BLOCK_ROWS // 2:
