@@ -10,8 +10,8 @@ SHOWN = {
     "`auc`, 10M float32, 5% positive": "AUC, 10M rows",
     "`gauc`, 10M rows, 330k skewed 64-bit ids, shuffled": "GAUC, 10M rows",
     "TorchMetrics epoch, 1,000,000 rows, batches of 4,096": "TorchMetrics epoch, 1M rows",
-    "LightGBM, one evaluation of 1,000,000 rows, GAUC": "LightGBM evaluation, 1M rows",
-    "XGBoost, one evaluation of 1,000,000 rows, GAUC": "XGBoost evaluation, 1M rows",
+    "LightGBM, one evaluation of 1,000,000 rows, GAUC": "GAUC in LightGBM, 1M rows",
+    "XGBoost, one evaluation of 1,000,000 rows, GAUC": "GAUC in XGBoost, 1M rows",
     "`aucplug score --no-intervals`, 10,000,000 rows of Parquet": "Command line, 10M rows",
 }
 
@@ -27,7 +27,7 @@ def main():
     labels = [f"{row[3]}  {row[1].replace('`', '')}" for row in rows]
     axes.bar_label(bars, labels, padding=4, fontsize=9)
     axes.invert_yaxis()
-    axes.set(xlim=(0, 1.3 * max(ratios)), xlabel="Times as fast as the fastest peer")
+    axes.set(xlim=(0, 1.3 * max(ratios)), xlabel="Times as fast as the peer named")
     axes.spines[["top", "right"]].set_visible(False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "aucplug"}):
         figure.savefig(DOCS / "speed.svg", metadata={"Date": None, "Creator": None})
