@@ -8,9 +8,10 @@ train, valid = load()
 predict = fit(train)
 features = valid.features
 
+chance = predict(features)
 page = aucplug.report(
     valid.liked,
-    {"track record": features["lecturer_record"], "fitted": predict(features)},
+    {"track record": features["lecturer_record"], "fitted": chance},
     group_id=valid.student,
     by={
         "semester": features["semester"],
@@ -20,3 +21,4 @@ page = aucplug.report(
 )
 page.save("report.html")
 print(page.verdict)
+print(aucplug.compare_gauc(valid.liked, features["lecturer_record"], chance, valid.student))

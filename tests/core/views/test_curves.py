@@ -41,7 +41,8 @@ def test_curves_match_scikit_learn(table_of, labels, scores, weights):
 def test_areas_match_scikit_learn(table_of, labels, scores, weights):
     table = table_of(labels, scores, sample_weight=weights)
     assert table.auc() == close(sklearn.roc_auc_score(labels, scores, sample_weight=weights))
-    expected = close(sklearn.average_precision_score(labels, scores, sample_weight=weights))
+    wide = scores.astype(float)  # scikit-learn 1.10 would divide in float32
+    expected = close(sklearn.average_precision_score(labels, wide, sample_weight=weights))
     assert table.average_precision() == expected
     assert aucplug.average_precision(labels, scores, sample_weight=weights) == expected
     assert value_of(AveragePrecision(), labels, scores, weights) == expected

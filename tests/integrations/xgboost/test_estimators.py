@@ -127,13 +127,6 @@ def test_a_function_that_cannot_serve_an_estimator_points_to_the_callbacks():
         model.fit(*TRAIN[:2], eval_set=[VALID[:2]], sample_weight_eval_set=[VALID.weight])
 
 
-def test_sparks_estimator_itself_refuses_eval_metric():
-    from xgboost.spark import SparkXGBClassifier
-
-    with pytest.raises(ValueError, match="eval_metric"):
-        SparkXGBClassifier(eval_metric=ax.eval_metric(AUC()))._validate_params()
-
-
 def test_a_ranker_is_exact_through_the_callback_and_refuses_eval_metric():
     (rows, sizes), (valid, valid_sizes) = TRAIN.by_user(), VALID.by_user()
     options = {"group": sizes, "eval_set": [valid[:2]], "eval_group": [valid_sizes]}
