@@ -13,6 +13,13 @@ from aucplug import GroupIds, InputError, Metric
 # "group_id 1"... Each is a tensor, or GroupIds for ids such as strings. None is ever written to.
 Batch = dict[str, Any]
 
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
+
+def signed(column: Tensor) -> Tensor:
+    """The same bits in a type that every release of torch can index and save."""
+    return column.view(_SIGNED.get(column.dtype, column.dtype))
+
 
 def _as_tensor(values: Any, name: str) -> Tensor:
     if isinstance(values, Tensor):
@@ -131,7 +138,9 @@ def _select(batch: Batch, keep: Tensor) -> Batch:
     if len(rows) == len(keep):
         return batch
     return {
-        name: column[rows.cpu().numpy() if isinstance(column, GroupIds) else rows]
+        name: column[rows.cpu().numpy()]
+        if isinstance(column, GroupIds)
+        else signed(column)[rows].view(column.dtype)
         for name, column in batch.items()
     }
 

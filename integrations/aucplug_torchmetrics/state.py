@@ -219,7 +219,7 @@ def _stored(batch: Batch) -> dict[str, Any]:
     return {
         name: [{key: plain(value) for key, value in part.items()} for part in column.to_state()]
         if isinstance(column, GroupIds)
-        else column
+        else (batches.signed(column), str(column.dtype).removeprefix("torch."))
         for name, column in batch.items()
     }
 
@@ -231,6 +231,6 @@ def _revived(stored: dict[str, Any]) -> Batch:
     return {
         name: GroupIds.from_state([{key: revive(v) for key, v in part.items()} for part in column])
         if isinstance(column, list)
-        else column
+        else column[0].view(getattr(torch, column[1]))
         for name, column in stored.items()
     }

@@ -167,10 +167,12 @@ def test_batches_of_different_types_are_not_rounded_to_one(path):
         lambda path, ids: [f"user {id}" for id in ids],
         lambda path, ids: ids.astype("datetime64[D]"),
         lambda path, ids: path.tensor(ids.astype(np.uint64) + 2**63),
+        lambda path, ids: path.tensor(ids.astype(np.uint32) + 2**31),
+        lambda path, ids: path.tensor(ids.astype(np.uint16) + 2**15),
         lambda path, ids: [path.tensor(ids // 2), path.tensor(ids % 2 == 0)],
         lambda path, ids: [path.tensor(ids // 2), ["ab"[id % 2] for id in ids]],
     ],
-    ids=["strings", "dates", "uint64", "two-tensors", "tensor-and-strings"],
+    ids=["strings", "dates", "uint64", "uint32", "uint16", "two-tensors", "tensor-and-strings"],
 )
 def test_kinds_of_id(path, convert, row_id):
     columns, metric = sample(grouped=True), path.make(at.GAUC)
