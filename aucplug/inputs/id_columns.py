@@ -178,8 +178,8 @@ def _from_arrow(values: Any) -> IdColumn:
     for chunk in filter(len, getattr(values, "chunks", [values])):
         _, offsets, data = chunk.buffers()
         offsets = np.frombuffer(offsets, _ARROW_OFFSETS[kind], chunk.offset + len(chunk) + 1)
-        parts.append(words.encode(data or b"", offsets[chunk.offset :], "string" in kind))
-    return IdColumn(*words.join(parts))
+        parts.append((np.frombuffer(data or b"", np.uint8), offsets[chunk.offset :]))
+    return IdColumn(*words.encode(*words.end_to_end(parts), "string" in kind))
 
 
 def _from_polars(values: Any) -> IdColumn:

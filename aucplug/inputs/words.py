@@ -101,6 +101,15 @@ def offsets_of(lengths: Array) -> Array:
     return offsets
 
 
+def end_to_end(parts: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Several buffers of strings, each with its offsets, as one such pair."""
+    if len(parts) == 1:
+        return parts[0]
+    used = [data[offsets[0] : offsets[-1]] for data, offsets in parts]
+    lengths = np.concatenate([np.diff(offsets) for _, offsets in parts])
+    return np.concatenate([*used, np.zeros(PADDING, np.uint8)]), offsets_of(lengths)
+
+
 def encode_objects(strings: Any, is_text: bool) -> tuple[Array, Words]:
     """Number Python strings, or bytes. Raises TypeError if anything else is among them."""
     pieces, lengths = [], np.empty(len(strings), np.int64)
@@ -122,8 +131,7 @@ def join(parts: Sequence[tuple[Array, Words]]) -> tuple[Array, Words]:
     if len(parts) == 1:
         return parts[0]
     dictionaries = [words for _, words in parts]
-    data = np.concatenate([words.data[:-PADDING] for words in dictionaries])
-    offsets = offsets_of(np.concatenate([np.diff(words.offsets) for words in dictionaries]))
+    data, offsets = end_to_end([(words.data, words.offsets) for words in dictionaries])
     renumbered, joined = _encode_serially(data, offsets, dictionaries[0].is_text)
     firsts = np.cumsum([0, *map(len, dictionaries)])
     # The first dictionary keeps its numbers, since words are numbered in order of appearance.

@@ -107,6 +107,9 @@ IDS = {
     "arrow text": pa.array(LONG),
     "arrow view": pa.array(LONG, pa.string_view()),
     "arrow chunks": pa.chunked_array([LONG[:3], [], LONG[3:]], pa.large_string()),
+    "arrow chunks cut from one array": pa.chunked_array(
+        [pa.array(["x", *LONG])[1:4], pa.array(["x", *LONG, "z"])[4:-1]]
+    ),
     "arrow dictionary": pa.array(TEXT).dictionary_encode(),
     "arrow fixed bytes": pa.array(pick(b"a\0", b"aa", b"\0a"), pa.binary(2)),
     "arrow dates": pa.array(DAYS),
