@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from aucplug.cli import values
-from aucplug.cli.sources import Column, ParquetSource, Source
+from aucplug.cli.sources import Column, ParquetSource, Piece, Source
 from aucplug.errors import InputError
 from aucplug.inputs.labels import Label
 from aucplug.inputs.numbers import check_scores, check_weights
@@ -103,7 +103,8 @@ class Reader:
             (b"PK\x03\x04", b"\xd0\xcf\x11", b"\x28\xb5\x2f\xfd", b"ARROW1", b"BZh9")
         ):
             raise InputError("this format is not read; save it as Parquet, CSV or JSON Lines")
-        from aucplug.cli.text_sources import CsvSource, JsonSource
+        from aucplug.cli.csv_source import CsvSource
+        from aucplug.cli.json_source import JsonSource
 
         encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
         text = cleanup.enter_context(io.TextIOWrapper(file, encoding))
@@ -128,10 +129,10 @@ class Reader:
         }
         if roles.weight is not None:
             steps["weight"] = roles.weight, lambda column: check_weights(numbers.read(column))
-        for batch in source.batches():
+        for piece in source.pieces():
             checked = {}
             for key, (name, convert) in steps.items():
-                column = batch[name]
+                column = piece.columns[name]
                 try:
                     if pa.types.is_nested(column.type):
                         raise InputError(f"it holds {column.type}, not one value a row")
@@ -141,14 +142,14 @@ class Reader:
                         values.refuse_missing(column)
                     checked[key] = convert(column)
                 except InputError as error:
-                    raise _located(str(error), name, source) from error
+                    raise _located(str(error), name, piece) from error
             yield pa.table(checked)
 
 
-def _located(message: str, column: str, source: Source) -> InputError:
-    """Restate an error about a row of one batch in the file's own terms."""
+def _located(message: str, column: str, piece: Piece) -> InputError:
+    """Restate an error about a row of one piece in the file's own terms."""
     place = f"column {column!r}"
     if parts := re.fullmatch(r"(.*) at row (\d+)(.*)", message, re.DOTALL):
-        message, place = parts[1] + parts[3], f"{source.place(int(parts[2]))}, {place}"
+        message, place = parts[1] + parts[3], f"{piece.place(int(parts[2]))}, {place}"
     message = re.sub("^sample_weight", "the weight", re.sub("^group_id", "the id", message))
     return InputError(f"{place}: {message}")

@@ -1,9 +1,10 @@
-"""What a file of any format offers: its named columns, a batch at a time."""
+"""What a file of any format offers: its named columns, a piece at a time."""
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from aucplug.errors import InputError
 
@@ -36,6 +37,19 @@ def find_columns(wanted: Sequence[str], header: Sequence[str]) -> dict[str, str]
     return titles
 
 
+def may_hold(text: Column, letters: str) -> bool:
+    """False only if no cell holds any of `letters`. Many times quicker than Arrow's searches."""
+    content = bytes(text.buffers()[2] or b"")
+    return any(letter.encode()[0] in content for letter in letters)
+
+
+class Piece(NamedTuple):
+    """One or more rows of a file."""
+
+    columns: dict[str, Column]  # under the names they were asked for by
+    place: Callable[[int], str]  # where a person finds one of these rows
+
+
 class Source(ABC):
     """One file. Its errors leave out its name, which the caller adds.
 
@@ -48,12 +62,8 @@ class Source(ABC):
     semicolons = False
 
     @abstractmethod
-    def batches(self) -> Iterator[dict[str, Column]]:
-        """The wanted columns, under the names they were asked for by. No batch is empty."""
-
-    @abstractmethod
-    def place(self, row: int) -> str:
-        """Where a person finds this row of the latest batch."""
+    def pieces(self) -> Iterator[Piece]:
+        """The wanted columns of all rows, in order."""
 
 
 class ParquetSource(Source):
@@ -65,14 +75,16 @@ class ParquetSource(Source):
         self._names = find_columns(wanted, self._file.schema_arrow.names)
         self._rows_before = 0
 
-    def batches(self) -> Iterator[dict[str, Column]]:
+    def pieces(self) -> Iterator[Piece]:
         for batch in self._file.iter_batches(_BATCH_ROWS, columns=[*{*self._names.values()}]):
             if len(batch):
-                yield {name: batch.column(actual) for name, actual in self._names.items()}
+                columns = {name: batch.column(actual) for name, actual in self._names.items()}
+                yield Piece(columns, partial(_row_place, self._rows_before))
             self._rows_before += len(batch)
 
     def share_read(self) -> float:
         return float(self._rows_before / self._file.metadata.num_rows)
 
-    def place(self, row: int) -> str:
-        return f"row {self._rows_before + row + 1}"
+
+def _row_place(rows_before: int, row: int) -> str:
+    return f"row {rows_before + row + 1}"

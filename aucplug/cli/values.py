@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aucplug.cli.sources import Column
+from aucplug.cli.sources import Column, may_hold
 from aucplug.errors import InputError
 from aucplug.inputs.id_columns import read_column
 from aucplug.inputs.labels import Label
@@ -37,7 +37,10 @@ def refuse_missing(column: Column) -> None:
     if _is_text(column):
         import pyarrow.compute as pc
 
-        missing = pc.is_in(as_text(column), pa.array(_NULLS, pa.large_string()))
+        text = as_text(column)
+        if not (text.null_count or may_hold(text, "\\") or pc.equal(text, "").true_count):
+            return
+        missing = pc.is_in(text, pa.array(_NULLS, pa.large_string()))
         if missing.true_count:
             raise fault(int(np.argmax(missing)), _MISSING)
     elif column.null_count:
@@ -147,7 +150,8 @@ class Numbers:
     def _with_points(self, text: Column) -> Column:
         import pyarrow.compute as pc
 
-        text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+        if may_hold(text, "\N{MINUS SIGN}"):
+            text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
         if self._stated:
             self._mark = self._stated
             separator = "." if self._mark == "," else ","
@@ -155,8 +159,10 @@ class Numbers:
             plain = pc.replace_substring(text, separator, "")
             text = pc.if_else(pc.match_substring_regex(text, grouped), plain, text)
         for mark in ".,":
+            if mark == self._mark or not may_hold(text, mark):
+                continue
             marked = pc.match_substring(text, mark)
-            if mark == self._mark or not marked.true_count:
+            if not marked.true_count:
                 continue
             row = int(np.argmax(marked))
             value = text[row].as_py()
@@ -211,7 +217,7 @@ def as_written_ids(column: Column) -> Column:
     """Ids from a text file, where a spreadsheet writes many long ones as the same `1.23E+18`."""
     import pyarrow.compute as pc
 
-    if _is_text(column):
+    if _is_text(column) and may_hold(column, "+"):
         # It does so from 12 digits on. R's 1e+05 is exact.
         rounded = pc.match_substring_regex(column, r"^-?\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$")
         if rounded.true_count:

@@ -1,8 +1,9 @@
-"""Plain threads above the serial kernels. None outlives its call, so forking stays safe."""
+"""Plain threads above the serial kernels. None outlives its job, so forking stays safe."""
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -64,3 +65,18 @@ def over_rows(function: Callable[[slice], Result], rows: int) -> list[Result]:
     if threads == 1:
         return [function(slice(0, rows))]
     return run(function, spans(rows, threads), threads)
+
+
+def run_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map(function, items)`, with threads working a few long items ahead of the caller."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    threads = thread_count(_MOST_THREADS * ROWS_PER_THREAD)
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[Result]] = deque()
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

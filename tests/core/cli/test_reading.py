@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from aucplug.cli import sources, text_sources
+from aucplug.cli import csv_source, json_source, sources
 from tests import oracle
 from tests.core.cli.files import csv_text, part, write
 
@@ -122,6 +122,10 @@ def test_other_encodings_are_named_then_read(cli, columns, encoding, suffix):
         ("PK\x03\x04", "this format is not read"),
         ("PAR1 and no more", "Parquet"),
         ('{"y": 1, "s": 0.5}\n{"y": 0, "s"\n', "line 2 is not one whole JSON object"),
+        ('{"y": 1, "s": 0.5}\n{"y": 0,\n"s": 0.2}\n', "line 2 is not one whole JSON object"),
+        ('{"y": 1, "s": 0.5}, {"y": 0, "s": 0.2}\n\n', "line 1 is not one whole JSON object"),
+        ('{"y": 1, "s": 0.5}\n{"y": 0, "s": [[1\n2]]}\n', "line 2 is not one whole JSON object"),
+        ('{"y": 1, "s": 0.5}\n \n[0, 0.2]\n', "line 3 is not one whole JSON object"),
         ('{"y": 1, "s": 0.5}\n\n{}\n', "line 3, column 'y': a value is missing"),
         ('{"y": 1, "p": 0.5}\n', "no column 's'; the columns are 'y', 'p'"),
     ],
@@ -160,14 +164,15 @@ def test_a_changed_digit_inside_gzip_is_refused(cli):
 )
 def test_a_late_fault_is_placed_across_batches(cli, monkeypatch, suffix, place):
     monkeypatch.setattr(sources, "_BATCH_ROWS", 4096)
-    monkeypatch.setattr(text_sources, "_BLOCK_LETTERS", 4096)
+    monkeypatch.setattr(json_source, "_BLOCK_LETTERS", 4096)
+    monkeypatch.setattr(csv_source, "_BLOCK_LETTERS", 4096)
     write(f"p.{suffix}", {"y": [0, 1] * 5000, "s": [0.5] * 9000 + [float("nan")] * 1000})
     assert f"{place}, column 's'" in cli.error(f"score p.{suffix} --label y --score s")
 
 
 def test_a_late_change_of_form_loses_and_repeats_no_row(cli, monkeypatch):
     """Whole numbers, then fractions and other line endings, beyond any sample or first batch."""
-    monkeypatch.setattr(text_sources, "_BLOCK_LETTERS", 4096)
+    monkeypatch.setattr(csv_source, "_BLOCK_LETTERS", 4096)
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 15_000)
     s = [*rng.integers(0, 99, len(y) - 1000).tolist(), *rng.random(1000).tolist()]
@@ -196,8 +201,8 @@ def test_ids_stay_text(cli, suffix):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_any_ids_survive_any_dialect(cli, monkeypatch, seed):
-    monkeypatch.setattr(text_sources, "_HEADER_LINES", 3)
-    monkeypatch.setattr(text_sources, "_BLOCK_LETTERS", 70 + seed)  # cuts inside cells too
+    monkeypatch.setattr(csv_source, "_HEADER_LINES", 3)
+    monkeypatch.setattr(csv_source, "_BLOCK_LETTERS", 70 + seed)  # cuts inside cells too
     rng = np.random.default_rng(seed)
     letters = [*"07ab#,;|\"'\\\n\t é東"]
     users = ["<" + "".join(rng.choice(letters, rng.integers(4))) + ">" for _ in range(12)]
