@@ -1,10 +1,10 @@
 """JSON Lines, parsed by Python, since Arrow refuses a key whose values differ in type."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import IO, Any
 
 import pyarrow as pa
@@ -24,15 +24,12 @@ class JsonSource(Source):
         first_line, keys = 1, None
         while lines := self._text.readlines(_BLOCK_LETTERS):
             if not all(map(str.isspace, lines)):
+                runs: Iterable[list[Any]] = _runs_of_records(lines, first_line)
                 if keys is None:
-                    every = chain.from_iterable(_runs_of_records(lines, first_line))
-                    keys = find_columns(self._wanted, [*{key: 0 for r in every for key in r}])
-                values: dict[str, list[Any]] = {name: [] for name in keys}
-                for records in _runs_of_records(lines, first_line):
-                    for name, key in keys.items():
-                        values[name] += [record.get(key) for record in records]
-                columns = {name: _column(column) for name, column in values.items()}
-                yield Piece(columns, partial(_place, lines, first_line))
+                    runs = list(runs)
+                    found = dict.fromkeys(key for run in runs for record in run for key in record)
+                    keys = find_columns(self._wanted, list(found))
+                yield Piece(_columns(runs, keys), partial(_place, lines, first_line))
             first_line += len(lines)
 
 
@@ -49,12 +46,15 @@ def _runs_of_records(lines: list[str], first_line: int) -> Iterator[list[Any]]:
 
 def _records(lines: list[str]) -> list[Any] | None:
     """The object on each line that is not blank; None if any line holds something else."""
+    filled = [*filterfalse(str.isspace, lines)]
+    if not filled:
+        return []
     with suppress(ValueError):
         # A list round each line shows any that holds more, or less, than one value.
-        per_line = json.loads(f"[[{'],['.join(lines)}]]")
-        if len(per_line) == len(lines) and set(map(type, per_line)) == {list}:
+        per_line = json.loads(f"[[{'],['.join(filled)}]]")
+        if set(map(type, per_line)) == {list} and set(map(len, per_line)) == {1}:
             records = [*chain.from_iterable(per_line)]
-            if max(map(len, per_line)) <= 1 and set(map(type, records)) <= {dict}:
+            if len(records) == len(filled) and set(map(type, records)) == {dict}:
                 return records
     return None
 
@@ -62,6 +62,14 @@ def _records(lines: list[str]) -> list[Any] | None:
 def _place(lines: list[str], first_line: int, row: int) -> str:
     filled = [number for number, line in enumerate(lines, first_line) if not line.isspace()]
     return f"line {filled[row]}"
+
+
+def _columns(runs: Iterable[list[Any]], keys: dict[str, str]) -> dict[str, Column]:
+    values: dict[str, list[Any]] = {name: [] for name in keys}
+    for records in runs:
+        for name, key in keys.items():
+            values[name] += [record.get(key) for record in records]
+    return {name: _column(column) for name, column in values.items()}
 
 
 def _column(values: list[Any]) -> Column:

@@ -309,6 +309,13 @@ def test_ids_that_were_rounded_are_refused(cli, suffix, rounded):
     assert "was rounded" in cli.error(f"score p.{suffix} {ROLES}")
 
 
+@pytest.mark.parametrize("blank", ["", " \t", "\f", "\xa0", "\u3000"])
+def test_blank_json_lines_are_not_rows(cli, columns, blank):
+    path = Path(write("p.jsonl", columns))
+    path.write_text(insert(path.read_text(), 9, blank + "\n"), "utf-8")
+    assert_right(cli.json(f"score {path} {ROLES}"), columns)
+
+
 def test_json_values_of_mixed_types(cli):
     written = {
         "y": [1, False, "TRUE", 0.0, True, "0"],
