@@ -37,10 +37,7 @@ def refuse_missing(column: Column) -> None:
     if _is_text(column):
         import pyarrow.compute as pc
 
-        text = as_text(column)
-        if not (text.null_count or may_hold(text, "\\") or pc.equal(text, "").true_count):
-            return
-        missing = pc.is_in(text, pa.array(_NULLS, pa.large_string()))
+        missing = pc.is_in(as_text(column), pa.array(_NULLS, pa.large_string()))
         if missing.true_count:
             raise fault(int(np.argmax(missing)), _MISSING)
     elif column.null_count:

@@ -16,14 +16,17 @@ ROWS_PER_THREAD = 150_000
 _MOST_THREADS = 8
 
 
-def thread_count(rows: int) -> int:
-    """How many threads `rows` rows deserve, within CPU affinity and OMP_NUM_THREADS."""
-    if rows < 2 * ROWS_PER_THREAD:
-        return 1
+def _allowed_threads() -> int:
+    """How many threads CPU affinity and OMP_NUM_THREADS leave room for."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     allowed = int(requested) if requested.isdecimal() and int(requested) else _MOST_THREADS
-    return min(cores or 1, allowed, _MOST_THREADS, rows // ROWS_PER_THREAD)
+    return min(cores or 1, allowed, _MOST_THREADS)
+
+
+def thread_count(rows: int) -> int:
+    """How many of the allowed threads `rows` rows deserve."""
+    return 1 if rows < 2 * ROWS_PER_THREAD else min(_allowed_threads(), rows // ROWS_PER_THREAD)
 
 
 def spans(length: int, count: int) -> list[slice]:
@@ -71,7 +74,7 @@ def run_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
     """`map(function, items)`, with threads working a few long items ahead of the caller."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    threads = thread_count(_MOST_THREADS * ROWS_PER_THREAD)
+    threads = _allowed_threads()
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[Result]] = deque()
         for item in items:
