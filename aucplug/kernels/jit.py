@@ -1,13 +1,13 @@
-"""All compile policy: kernels are serial, release the GIL, and compile on first use."""
+"""Kernels are serial, release the GIL, and compile on first use."""
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from aucplug.kernels.threads import uninterrupted
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,27 +20,29 @@ class _Kernel:
     """Stands in for a Numba function, so that importing aucplug does not import Numba."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self.__wrapped__ = function
+        self._compiled: Any = None
 
-    @cached_property
-    def _compiled(self) -> Any:
-        import numba
-
-        # Never parallel=True: a child forked after such a kernel dies.
-        options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-        # A cache needs a real source file (not one in a zip) and somewhere to write.
-        if os.path.isfile(self._function.__code__.co_filename):
-            with suppress(RuntimeError):
-                return numba.njit(cache=True, **options)(self._function)
-        return numba.njit(**options)(self._function)
+    def _dispatcher(self) -> Any:
+        if self._compiled is None:
+            self._compiled = import_module("aucplug.kernels.cache").dispatcher(self.__wrapped__)
+        return self._compiled
 
     @property
     def _numba_type_(self) -> Any:
         """Lets one kernel call another."""
-        return self._compiled._numba_type_
+        return self._dispatcher()._numba_type_
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._compiled(*arguments)
+        try:
+            # An import of Numba that was cut short cannot be repeated.
+            return (self._compiled or uninterrupted(self._dispatcher))(*arguments)
+        except SystemError as error:
+            # Numba wraps what a signal handler raises while it hands arrays back.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
 
 
 def kernel(function: Function) -> Function:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -34,32 +35,62 @@ def spans(length: int, count: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
 
 
-def run(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
-    """`[function(item) for item in items]`, with each thread taking the next free item."""
-    if threads == 1 or len(items) <= 1:
-        return [function(item) for item in items]
+def _share(
+    function: Callable[[Item], Result], items: Sequence[Item], helpers: int, take_part: bool
+) -> list[Result]:
+    """Work through `items` on new threads. After any failure, wait for the items already begun."""
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
     errors: list[BaseException] = []
 
-    def work() -> None:
+    def work(busy: AbstractContextManager[Any]) -> None:
+        with busy:
+            try:
+                for index in waiting:
+                    if errors:
+                        return
+                    results[index] = function(items[index])
+            except BaseException as error:
+                errors.append(error)
+
+    locks = [threading.Lock() for _ in range(helpers)]
+    threads = [threading.Thread(target=work, args=[lock]) for lock in locks]
+    while True:
         try:
-            for index in waiting:
-                if errors:
-                    return
-                results[index] = function(items[index])
+            if not errors:
+                try:
+                    for thread in threads:
+                        thread.start()
+                except RuntimeError:  # no thread to be had, as while Python exits
+                    take_part = True
+                if take_part:
+                    work(nullcontext())
+            for thread, lock in zip(threads, locks, strict=True):
+                # A `join` that Ctrl-C has cut short takes its thread for finished; a lock does not.
+                with lock:
+                    pass
+                with suppress(RuntimeError):  # it never started
+                    thread.join()
+            break
         except BaseException as error:
             errors.append(error)
-
-    helpers = [threading.Thread(target=work) for _ in range(min(threads, len(items)) - 1)]
-    for helper in helpers:
-        helper.start()
-    work()
-    for helper in helpers:
-        helper.join()
     if errors:
         raise errors[0]
     return results
+
+
+def run(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """`[function(item) for item in items]`, with each thread taking the next free item."""
+    if threads == 1 or len(items) <= 1:
+        return [function(item) for item in items]
+    return _share(function, items, min(threads, len(items)) - 1, take_part=True)
+
+
+def uninterrupted(function: Callable[..., Result], *arguments: Any) -> Result:
+    """`function(*arguments)`, with Ctrl-C held until it ends: only the main thread gets it."""
+    if threading.current_thread() is not threading.main_thread():
+        return function(*arguments)
+    return _share(lambda given: function(*given), [arguments], 1, take_part=False)[0]
 
 
 def over_rows(function: Callable[[slice], Result], rows: int) -> list[Result]:
