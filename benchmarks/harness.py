@@ -1,5 +1,6 @@
-"""What every benchmark shares: seeded data, side-by-side timing and the table of ratios."""
+"""What every benchmark shares: seeded data, timing in turn, and the table of ratios."""
 
+import statistics
 import sys
 import time
 
@@ -24,18 +25,30 @@ def users(rows, count=None, seed=1):
 
 
 def rows_argument(default):
-    """The row count on the command line. Targets are set for the default only."""
+    """The row count on the command line."""
     return int(float(sys.argv[1])) if len(sys.argv) > 1 else default
 
 
-def best_time(call, seconds=1.0, least=3):
-    """The value of `call` and its best time, after one untimed call."""
-    value, times, deadline = call(), [], time.perf_counter() + seconds
-    while len(times) < least or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return value, min(times)
+def in_turn(calls, seconds=1.0, least=3):
+    """The value and the median time of each call, after one untimed round.
+
+    The calls take turns, so none finds its memory and caches as it left them. That is how users
+    meet a metric: once, after other work.
+    """
+    values, times = [call() for call in calls], [[] for _ in calls]
+    deadline = time.perf_counter() + seconds
+    while len(times[0]) < least or time.perf_counter() < deadline:
+        for call, own in zip(calls, times, strict=True):
+            start = time.perf_counter()
+            call()
+            own.append(time.perf_counter() - start)
+    return values, [statistics.median(own) for own in times]
+
+
+def timed(call, **timing):
+    """The value and the median time of a call that has no peer."""
+    (value,), (seconds,) = in_turn([call], **timing)
+    return value, seconds
 
 
 def duration(seconds):
@@ -45,24 +58,24 @@ def duration(seconds):
 
 
 def heading():
-    print("| Work | aucplug | Fastest peer | Its time | Ratio | Target |\n" + "|---" * 6 + "|")
+    print("| Work | aucplug | Fastest peer | Its time | Ratio |\n" + "|---" * 5 + "|")
 
 
-def report(work, our_time, peer, peer_time, target):
+def report(work, our_time, peer, peer_time, target=None):
     ratio = peer_time / our_time
-    goal = f"{target}×" + ("" if ratio >= target else " (missed)")
-    cells = work, duration(our_time), peer, duration(peer_time), f"{ratio:.1f}×", goal
+    cells = work, duration(our_time), peer, duration(peer_time), f"{ratio:.1f}×"
     print("| " + " | ".join(cells) + " |", flush=True)
     return ratio
 
 
-def race(work, ours, peers, target=2, tolerance=1e-9, **timing):
-    """Time `ours` beside each named peer, check that the values agree, and print one row."""
-    value, our_time = best_time(ours, **timing)
-    times = {}
-    for name, peer in peers.items():
-        theirs, times[name] = best_time(peer, **timing)
+def race(work, ours, peers, target=None, tolerance=1e-9, **timing):
+    """Time `ours` in turn with each named peer, check that the values agree, and print one row."""
+    (value, *values), (our_time, *times) = in_turn([ours, *peers.values()], **timing)
+    for name, theirs in zip(peers, values, strict=True):
         if not np.allclose(value, theirs, rtol=0, atol=tolerance):
             raise AssertionError(f"{work}: aucplug gives {value}, {name} gives {theirs}")
-    fastest = min(times, key=times.get)
-    return report(work, our_time, fastest, times[fastest], target)
+    peer_time, fastest = min(zip(times, peers, strict=True))
+    return report(work, our_time, fastest, peer_time)
+
+
+best_time = timed
