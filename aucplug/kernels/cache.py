@@ -5,6 +5,7 @@ and appears by one rename. So writers may race, and any file that fails to load 
 This is the only module that uses Numba's internals.
 """
 
+import dis
 import hashlib
 import os
 import pickle
@@ -15,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import llvmlite
@@ -39,7 +40,7 @@ def _folders() -> list[Path]:
     return [Path(root, "aucplug") for root in ([chosen] if chosen else usual)]
 
 
-def _ingredients(value: Any, names: tuple[str, ...] = ()) -> Iterator[Any]:
+def _ingredients(value: Any, callers: tuple[Any, ...] = ()) -> Iterator[Any]:
     """The code and constants that Numba compiles into a kernel, through the kernels it calls.
 
     They come from memory, since an upgrade may have replaced the files under a running process.
@@ -49,26 +50,31 @@ def _ingredients(value: Any, names: tuple[str, ...] = ()) -> Iterator[Any]:
         yield value.co_qualname, value.co_argcount, value.co_code, value.co_names
         for constant in value.co_consts:
             yield from _ingredients(constant)
-    elif hasattr(value, "__code__") and hasattr(value, "__globals__"):
-        yield value.__module__, value.__defaults__
-        yield from _ingredients(value.__code__)
-        names = _names(value.__code__)
-        used = [value.__globals__[name] for name in names if name in value.__globals__]
-        for other in [*used, *(cell.cell_contents for cell in value.__closure__ or ())]:
-            yield from _ingredients(other, names)
+    elif isinstance(value, FunctionType):
+        if value not in callers:
+            yield value.__module__, value.__defaults__
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            for used in value.__code__, *cells, *_globals_used(value, value.__code__):
+                yield from _ingredients(used, (*callers, value))
     elif isinstance(value, ModuleType):
         yield value.__name__
-        if value.__name__.partition(".")[0] not in {"numpy", "numba"}:
-            for name in filter(vars(value).__contains__, names):
-                yield from _ingredients(vars(value)[name], tuple(n for n in names if n != name))
     else:
         yield value.tolist() if isinstance(value, np.ndarray) else value
         yield getattr(value, "_fields", None)
 
 
-def _names(code: CodeType) -> tuple[str, ...]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return sum(inner, code.co_names)
+def _globals_used(function: FunctionType, code: CodeType) -> Iterator[Any]:
+    """Also follows `module.name`, but not into NumPy, for which its version stands."""
+    value = None
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_GLOBAL":
+            yield (value := function.__globals__.get(step.argval))
+        elif step.opname in {"LOAD_ATTR", "LOAD_METHOD"} and isinstance(value, ModuleType):
+            yield (value := None if value is np else getattr(value, step.argval))
+        elif step.opname != "EXTENDED_ARG":
+            value = None
+        if isinstance(step.argval, CodeType):
+            yield from _globals_used(function, step.argval)
 
 
 def _checksum(name: str, payload: bytes) -> bytes:

@@ -1,17 +1,20 @@
 """No state of the disk cache changes a result or stops a call, and Ctrl-C stays Ctrl-C."""
 
 import os
+import pkgutil
 import resource
 import signal
 import threading
 import time
+from importlib import import_module
 from types import ModuleType
 
 import numba
 import numpy as np
 import pytest
 
-from aucplug.kernels import threads
+from aucplug import kernels
+from aucplug.kernels import cache, threads
 from aucplug.kernels.jit import kernel
 
 
@@ -51,6 +54,15 @@ def test_an_upgrade_of_a_kernel_or_constant_that_another_module_uses():
         (0, False),
         (4, True),
     ]
+
+
+def test_every_kernel_has_the_same_name_in_any_process():
+    names = pkgutil.iter_modules(kernels.__path__, "aucplug.kernels.")
+    values = [value for name in names for value in vars(import_module(name.name)).values()]
+    found = [value for value in values if isinstance(value, type(kernel(abs)))]
+    assert len(found) > 30
+    for one in found:
+        assert " at 0x" not in repr([*cache._ingredients(one)])
 
 
 @pytest.mark.parametrize("damage", ["empty", "cut", "one bit", "swapped"])
