@@ -4,6 +4,16 @@ A plugin wraps its engine's data in a `Cluster`, and calls `evaluate` or `aggreg
 """
 
 from aucplug.distributed.cluster import Chunk, Cluster, Names, arguments_of
+from aucplug.distributed.front import Front
 from aucplug.distributed.plan import aggregate, evaluate, settings_of
 
-__all__ = ["Chunk", "Cluster", "Names", "aggregate", "arguments_of", "evaluate", "settings_of"]
+__all__ = [
+    "Chunk",
+    "Cluster",
+    "Front",
+    "Names",
+    "aggregate",
+    "arguments_of",
+    "evaluate",
+    "settings_of",
+]

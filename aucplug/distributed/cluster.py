@@ -92,11 +92,12 @@ class Cluster(Protocol):
 
     def shuffle(
         self,
-        split: Callable[[Chunk], list[tuple[int, bytes]]],
+        split: Callable[..., list[tuple[int, bytes]]],
         finish: Callable[[int, Iterable[bytes]], Result],
         keys: int,
     ) -> dict[int, Result]:
         """`split` each chunk into keyed blocks, and `finish` each key's blocks in one place.
 
+        `split` also takes several chunks at once, and then gives no more blocks than for one.
         `keys` is about how many keys there will be.
         """

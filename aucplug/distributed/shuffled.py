@@ -107,9 +107,15 @@ class _Job:
     def stride(self) -> int:
         return max(shuffle.parts for shuffle in self.shuffles)
 
-    def split(self, chunk: Chunk) -> list[tuple[int, bytes]]:
-        with located(chunk, self.arguments):
-            summary, columns = _checked(self.metric, chunk)
+    def split(self, *chunks: Chunk) -> list[tuple[int, bytes]]:
+        checked = []
+        for chunk in chunks:
+            with located(chunk, self.arguments):
+                checked.append(_checked(self.metric, chunk))
+        if not checked:
+            return []
+        summary = reduce(Summary.joined, (summary for summary, _ in checked))
+        columns = map(Batch.concatenate, zip(*(columns for _, columns in checked), strict=True))
         stride = self.stride
         return [(_SUMMARY_KEY, pickle.dumps(summary))] + [
             (column * stride + part, pickle.dumps(block, pickle.HIGHEST_PROTOCOL))

@@ -1,22 +1,37 @@
-"""Dask as the engine under `aucplug.distributed`, on whichever scheduler is the default."""
+"""Dask as the engine under `aucplug.distributed`, on whichever scheduler is the default.
 
+All that this package knows of Dask's graphs is here.
+"""
+
+import math
 import pickle
+from collections import UserDict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from dask.delayed import delayed
+from dask.core import flatten
+from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 
 from aucplug.distributed import Chunk
 
 _STATES_PER_MERGE = 8
+_BLOCKS_PER_PARTITION = 16
 
 Blocks = Iterable[tuple[int, bytes]]
 Finish = Callable[[int, Iterable[bytes]], Any]
+
+
+class _Graph(UserDict[Any, Any]):
+    def __dask_tokenize__(self) -> Any:
+        return next(reversed(self.data))  # our newest key; Dask would hash all the data within
 
 
 def _frame_of(blocks: Blocks) -> pd.DataFrame:
@@ -38,59 +53,78 @@ def _columns(partition: Any, names: list[Any]) -> Any:
     return pd.DataFrame({index: partition[name] for index, name in enumerate(names)})
 
 
-def _chunks(
-    partition: Any, number: int, arguments: dict[str, list[Any]], one_in: int
-) -> list[Chunk]:
-    columns = {argument: _columns(partition, names) for argument, names in arguments.items()}
-    if not any(map(len, columns.values())):
-        return []  # the types of an empty partition are Dask's guess
-    if one_in > 1:
-        columns = {name: getattr(rows, "iloc", rows)[::one_in] for name, rows in columns.items()}
-    return [Chunk(columns, number)]
-
-
 @dataclass(frozen=True)
 class DaskCluster:
-    """Delayed partitions, each a pandas DataFrame or a dict of arrays."""
+    """A DataFrame, or a dict of arrays that have one block to each partition."""
 
-    partitions: list[Any]
+    source: Any
     arguments: dict[str, list[Any]]
     one_in: int = 1
 
     @property
+    def _collections(self) -> list[Any]:
+        return list(self.source.values()) if isinstance(self.source, dict) else [self.source]
+
+    @property
     def parts(self) -> int:
-        return max(len(self.partitions), CPU_COUNT)
+        # As many tasks send as receive, each to each, so blocks grow as partitions do.
+        partitions = self._collections[0].npartitions
+        return max(min(partitions, math.isqrt(_BLOCKS_PER_PARTITION * partitions)), CPU_COUNT)
 
     def sample(self, one_in: int) -> "DaskCluster":
         return replace(self, one_in=one_in)
 
-    def _map(self, function: Callable[[list[Chunk]], Any]) -> list[Any]:
-        arguments, one_in = self.arguments, self.one_in  # not `self`, which holds the whole graph
+    def _scan(
+        self, function: Callable[[list[Chunk]], Any], tasks: float = math.inf
+    ) -> tuple[dict[Any, Any], list[Any]]:
+        """A graph that shares the partitions among some calls of `function`, and their keys.
 
-        def scan(partition: Any, number: int) -> Any:
-            return function(_chunks(partition, number, arguments, one_in))
+        It is written out, since `delayed` would copy or cull the source's graph for each call.
+        """
+        # The tasks must not hold `self`, and with it the whole graph.
+        arguments, one_in = self.arguments, self.one_in
+        names = list(self.source) if isinstance(self.source, dict) else None
 
-        task = delayed(scan)
-        return [task(partition, number) for number, partition in enumerate(self.partitions)]
+        def scan(numbers: list[int], partitions: list[list[Any]]) -> Any:
+            chunks = []
+            for number, pieces in zip(numbers, partitions, strict=True):
+                rows = dict(zip(names, pieces, strict=True)) if names else pieces[0]
+                columns = {argument: _columns(rows, own) for argument, own in arguments.items()}
+                if one_in > 1:
+                    columns = {n: getattr(c, "iloc", c)[::one_in] for n, c in columns.items()}
+                if any(map(len, columns.values())):  # an empty partition's types are a guess
+                    chunks.append(Chunk(columns, number))
+            return function(chunks)
+
+        graph: dict[Any, Any] = {}
+        for collection in self._collections:
+            graph |= dict(collection.__dask_graph__())
+        keys = [*zip(*(flatten(c.__dask_keys__()) for c in self._collections), strict=True)]
+        shares = np.array_split(range(len(keys)), int(min(tasks, len(keys))))
+        name = f"aucplug-scan-{uuid4().hex}"
+        for index, share in enumerate(shares):
+            graph[name, index] = (partial(scan, share.tolist()), [[*keys[n]] for n in share])
+        return graph, [(name, index) for index in range(len(shares))]
 
     def fold(
         self, start: Callable[[Iterable[Chunk]], Any], merge: Callable[[Iterable[Any]], Any]
     ) -> Any:
-        states = self._map(start)
-        while len(states) > 1:
-            starts = range(0, len(states), _STATES_PER_MERGE)
-            states = [delayed(merge)(states[at : at + _STATES_PER_MERGE]) for at in starts]
-        return states[0].compute()
+        graph, keys = self._scan(start)
+        while len(keys) > 1:
+            name, starts = f"aucplug-merge-{uuid4().hex}", range(0, len(keys), _STATES_PER_MERGE)
+            graph |= {(name, at): (merge, keys[at : at + _STATES_PER_MERGE]) for at in starts}
+            keys = [(name, at) for at in starts]
+        return Delayed(keys[0], graph).compute()
 
-    def shuffle(
-        self, split: Callable[[Chunk], Blocks], finish: Finish, keys: int
-    ) -> dict[int, Any]:
+    def shuffle(self, split: Callable[..., Blocks], finish: Finish, keys: int) -> dict[int, Any]:
         def finish_each(blocks: pd.DataFrame) -> pd.DataFrame:
             keyed = blocks.groupby("key")["block"]
             return _frame_of((key, pickle.dumps(finish(key, same))) for key, same in keyed)
 
         meta = _frame_of([])
-        scans = self._map(lambda chunks: _frame_of(b for chunk in chunks for b in split(chunk)))
-        blocks = dd.from_delayed(scans, meta).shuffle("key", npartitions=keys, ignore_index=True)
+        graph, scans = self._scan(lambda chunks: _frame_of(split(*chunks)), self.parts)
+        divisions = (None,) * (len(scans) + 1)
+        blocks = dd.from_graph(_Graph(graph), meta, divisions, scans, "aucplug-blocks")
+        blocks = blocks.shuffle("key", npartitions=min(keys, self.parts), ignore_index=True)
         results = blocks.map_partitions(finish_each, meta=meta).compute()
         return {key: pickle.loads(result) for key, result in results.itertuples(index=False)}

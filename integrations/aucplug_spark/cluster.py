@@ -1,4 +1,7 @@
-"""Spark as the engine under `aucplug.distributed`: Arrow batches in, packed blocks between."""
+"""Spark as the engine under `aucplug.distributed`: Arrow batches in, packed blocks between.
+
+All that this package knows of Spark's tasks and their errors is here.
+"""
 
 import pickle
 import re
@@ -18,24 +21,27 @@ from aucplug.distributed import Chunk
 
 # Spark's own batches of 10,000 rows would make the shuffled blocks too many and too small.
 _CHUNK_ROWS = 1 << 21
+_BATCH_BYTES = 1 << 20
 # Each of these tasks merges its share of the partitions' states, one at a time.
 _MERGING_TASKS = 16
 _DEFAULT_PARTS = 200
+# Each partition has a block for each part, and users raise that setting with their partitions.
+_MOST_PARTS = 1000
 
 Blocks = Iterable[tuple[int, bytes]]
 Finish = Callable[[int, Iterable[bytes]], Any]
 
 
-def _tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    waiting, rows = [], 0
-    for batch in batches:
-        waiting.append(batch)
-        rows += len(batch)
-        if rows >= _CHUNK_ROWS:
-            yield pa.Table.from_batches(waiting)
-            waiting, rows = [], 0
-    if rows:
-        yield pa.Table.from_batches(waiting)
+def _gathered(items: Iterable[Any], size_of: Callable[[Any], int], enough: int) -> Iterator[Any]:
+    waiting, size = [], 0
+    for item in items:
+        waiting.append(item)
+        size += size_of(item)
+        if size >= enough:
+            yield waiting
+            waiting, size = [], 0
+    if size:
+        yield waiting
 
 
 def _partition() -> int:
@@ -46,8 +52,8 @@ def _partition() -> int:
 
 def _map_to_blocks(frame: DataFrame, function: Callable[[Any], Blocks]) -> DataFrame:
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for key, block in function(batches):
-            yield pa.record_batch([pa.array([key]), pa.array([block])], ["key", "block"])
+        for some in _gathered(function(batches), lambda keyed: len(keyed[1]), _BATCH_BYTES):
+            yield pa.record_batch([*map(pa.array, zip(*some, strict=True))], ["key", "block"])
 
     return frame.mapInArrow(task, "key long, block binary")
 
@@ -63,7 +69,7 @@ class SparkCluster:
     @property
     def parts(self) -> int:
         setting = str(self.frame.sparkSession.conf.get("spark.sql.shuffle.partitions"))
-        return int(setting) if setting.isdecimal() else _DEFAULT_PARTS  # or "auto"
+        return min(int(setting), _MOST_PARTS) if setting.isdecimal() else _DEFAULT_PARTS  # "auto"
 
     def sample(self, one_in: int) -> "SparkCluster":
         return replace(self, frame=self.frame.sample(fraction=1 / one_in, seed=0))
@@ -87,7 +93,7 @@ class SparkCluster:
 
         def chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
             first_row = 0
-            for table in _tables(batches):
+            for table in map(pa.Table.from_batches, _gathered(batches, len, _CHUNK_ROWS)):
                 yield Chunk(read(table), _partition(), first_row)
                 first_row += len(table)
 

@@ -1,7 +1,7 @@
 """Metrics on a DataFrame."""
 
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
-from pyspark.sql.functions import col, when
+from pyspark.sql.functions import coalesce, col, expr, lit, when
+from pyspark.sql.types import StructField
 
-from aucplug import InputError, Metric, distributed
-from aucplug.distributed import Names
+from aucplug import InputError, Metric
+from aucplug.distributed import Front
 from aucplug_spark.cluster import SparkCluster
 
-AnyMetric = TypeVar("AnyMetric", bound=Metric)
+_PAIRS_CHECKED = 4096
 
 
 def _column(frame: DataFrame, name: Any) -> Column:
@@ -24,6 +25,26 @@ def _column(frame: DataFrame, name: Any) -> Column:
     if isinstance(frame.select(column).schema[0].dataType, VectorUDT):
         return when(column.isNotNull(), vector_to_array(column))
     return column
+
+
+def _one_spelling(frame: DataFrame, field: StructField, labels: list[Any]) -> DataFrame:
+    """Give one spelling to strings that the column's collation holds equal.
+
+    Only Spark knows which those are. It is that of one of the metric's `labels`, or the lowest.
+    """
+    if not hasattr(field.dataType, "collation"):
+        raise InputError(
+            f"a column of type {field.dataType.simpleString()} has collated strings inside; "
+            "select each as a column of its own, and pass a list of their names"
+        )
+    name, exact = field.name, expr(f"collate({field.name}, 'UTF8_BINARY')")
+    spellings = frame.select(col(name), exact.alias("spelled")).distinct()
+    named = [when(col(name) == label, lit(label)) for label in labels if isinstance(label, str)]
+    chosen = coalesce(*named, expr(f"min(spelled) over (partition by {name})"))
+    joined = frame.join(
+        spellings.select("spelled", chosen.alias("chosen")), exact == col("spelled"), "left"
+    )
+    return joined.withColumn(name, coalesce("chosen", exact)).drop("spelled", "chosen")
 
 
 def _matrix(lists: pa.ChunkedArray, argument: str) -> Any:
@@ -48,6 +69,15 @@ def _positive_class(scores: Any, pos_label: Any) -> Any:
             f"pos_label={pos_label!r} is no index into the vectors of y_score; "
             "pass the indexed labels, or a column of that class's scores"
         )
+    # Probabilities and margins move against each other. A pair of logits need not, and then
+    # neither is a score by itself. The slack is for rounding.
+    first, second = scores[:_PAIRS_CHECKED].T
+    first = first[np.lexsort([-first, second])]
+    if (first[1:] - 0.01 * np.abs(first[1:]) - 1e-6 > first[:-1]).any():
+        raise InputError(
+            "y_score holds pairs of which neither element ranks the rows alone, such as two "
+            "logits; pass the probability column, or element 1 minus element 0 for two logits"
+        )
     return scores[:, 1 if pos_label is None else int(pos_label)]
 
 
@@ -64,7 +94,7 @@ def _read(metric: Metric, aliases: dict[str, list[str]], table: pa.Table) -> dic
     return columns
 
 
-def _cluster(frame: DataFrame, metric: Metric, arguments: dict[str, list[Any]]) -> SparkCluster:
+def _cluster(frame: DataFrame, arguments: dict[str, list[Any]], metric: Metric) -> SparkCluster:
     if not hasattr(frame, "mapInArrow"):
         raise InputError(f"frame is a {type(frame).__name__}; pass a pyspark.sql DataFrame")
     aliases = {
@@ -76,52 +106,13 @@ def _cluster(frame: DataFrame, metric: Metric, arguments: dict[str, list[Any]]) 
         for argument, names in arguments.items()
         for name, alias in zip(names, aliases[argument], strict=True)
     ]
-    read = partial(_read, distributed.settings_of(metric), aliases)
-    return SparkCluster(frame.select(columns), arguments, read)
+    frame = frame.select(columns)
+    labels = [metric.pos_label, *(metric.settings.get("classes") or ())]
+    for field in frame.schema:
+        if "collate" in field.dataType.simpleString():
+            frame = _one_spelling(frame, field, labels if field.name in aliases["y_true"] else [])
+    return SparkCluster(frame, arguments, partial(_read, metric, aliases))
 
 
-def evaluate(
-    frame: DataFrame,
-    metric: Metric,
-    *,
-    label: Names,
-    score: Names,
-    group_id: Names | None = None,
-    sample_weight: Names | None = None,
-    strict: bool = False,
-) -> float:
-    """The value that `metric` would give on one machine, over all rows of `frame`.
-
-    Parameters
-    ----------
-    frame : pyspark.sql.DataFrame
-        In any partitioning. Its rows never gather on the driver.
-    metric : aucplug.Metric
-        Only its settings are used.
-    label, score : str, or a list of them for `PerColumn`
-        Column names. The score may be a vector, such as a classifier's ``probability``.
-    group_id : str, or a list of them for a composite key, optional
-        For grouped metrics.
-    sample_weight : str, optional
-    strict : bool
-        Raise UndefinedMetricError, in place of NaN and a warning, if there is no value.
-    """
-    arguments = distributed.arguments_of(label, score, group_id, sample_weight)
-    return distributed.evaluate(_cluster(frame, metric, arguments), metric, strict)
-
-
-def aggregate(
-    frame: DataFrame,
-    metric: AnyMetric,
-    *,
-    label: Names,
-    score: Names,
-    group_id: Names | None = None,
-    sample_weight: Names | None = None,
-) -> AnyMetric:
-    """A new metric that holds all rows of `frame`, for bounds, curves and saving.
-
-    For metrics that keep no rows, such as `BucketedAUC`. The arguments are those of `evaluate`.
-    """
-    arguments = distributed.arguments_of(label, score, group_id, sample_weight)
-    return distributed.aggregate(_cluster(frame, metric, arguments), metric)
+_front = Front(_cluster)
+evaluate, aggregate = _front.evaluate, _front.aggregate

@@ -3,6 +3,8 @@
 import math
 import os
 import signal
+import threading
+from collections import Counter
 
 import dask
 import dask.array as da
@@ -10,6 +12,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 from sklearn.metrics import roc_auc_score
 
@@ -17,6 +20,7 @@ import aucplug
 from aucplug import AUC, GAUC, BucketedAUC, InputError, PerColumn
 from aucplug.distributed import by_score
 from aucplug_dask import aggregate, evaluate
+from aucplug_dask import cluster as dask_cluster
 from tests import oracle
 from tests.core.distributed.clicks import click_log, gauc_of
 
@@ -160,6 +164,47 @@ def test_with_no_cluster():
     with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
         value = evaluate(dd.from_pandas(LOG[:300], 4), AUC(), **COLUMNS)
     assert value == oracle.auc(LOG["click"][:300], LOG["p"][:300])
+
+
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
+@pytest.mark.parametrize("metric", [GAUC(), AUC()], ids=["GAUC", "AUC"])
+def test_tasks_and_blocks_grow_as_partitions_do(metric, monkeypatch):
+    monkeypatch.setattr(dask_cluster, "CPU_COUNT", 2)
+    monkeypatch.setattr(dask_cluster, "_BLOCKS_PER_PARTITION", 2)
+    monkeypatch.setattr(by_score, "_FEWEST_RANGE_ROWS", 1)
+    frame_of_blocks, work = dask_cluster._frame_of, []
+
+    def counted(blocks):
+        packed = frame_of_blocks(blocks)
+        work[-1]["blocks"] += len(packed)
+        return packed
+
+    monkeypatch.setattr(dask_cluster, "_frame_of", counted)
+    log = LOG.assign(user=np.arange(len(LOG)) % 1000, p=LOG["w"])
+    ids = {"group_id": "user"} if metric.needs_groups else {}
+    expected = gauc_of(log, "user") if ids else roc_auc_score(log["click"], log["p"])
+    for partitions in (20, 200):
+        work.append(Counter())
+        tasks = Callback(pretask=lambda *_: work[-1].update(["tasks"]))
+        with dask.config.set({"scheduler": "sync", "dataframe.shuffle.method": "disk"}), tasks:
+            value = evaluate(dd.from_pandas(log, partitions), metric, **COLUMNS, **ids)
+        assert value == pytest.approx(expected, abs=1e-12)
+    assert all(work[1][kind] < 11 * work[0][kind] for kind in ("tasks", "blocks"))
+
+
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
+def test_threads_read_a_source_that_cannot_be_pickled():
+    lock = threading.Lock()
+    scores = da.from_array(LOG["p"].to_numpy(), 2000, lock=lock, name=False)
+    arrays = {"click": da.from_array(LOG["click"].to_numpy(), 2000), "p": scores}
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        assert evaluate(arrays, AUC(), **COLUMNS) == pytest.approx(EXACT, abs=1e-12)
+
+
+def test_a_persisted_and_a_shuffled_frame():
+    frame = dd.from_pandas(LOG, 4)
+    for source in (frame.persist(), frame.shuffle("slot")):
+        assert evaluate(source, AUC(), **COLUMNS) == pytest.approx(EXACT, abs=1e-12)
 
 
 @pytest.mark.parametrize(("metric", "reads"), [(AUC(), 16), (BucketedAUC(), 8)])

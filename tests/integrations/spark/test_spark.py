@@ -81,6 +81,33 @@ def test_gauc(frame, group_id):
     assert value == pytest.approx(gauc_of(LOG, group_id), abs=1e-12)
 
 
+@pytest.mark.skipif(not hasattr(functions, "collate"), reason="collations came with Spark 4")
+@pytest.mark.parametrize("collation", ["UTF8_LCASE", "UNICODE_CI_AI_RTRIM"])
+def test_collated_ids_and_labels_group_as_in_spark(frame, collation):
+    other = "upper({})" if collation == "UTF8_LCASE" else "concat(translate({}, 'éy', 'EY'), ' ')"
+    columns = {"name": "name", "click": "if(click = 1, 'yes', 'no')"}
+    spelled = frame.selectExpr(
+        "p",
+        *(
+            f"collate(if(w > 1, {other.format(column)}, {column}), '{collation}') {name}"
+            for name, column in columns.items()
+        ),
+    )
+    assert spelled.groupBy("name").count().count() == 60
+    value = evaluate(spelled, GAUC(pos_label="yes"), **COLUMNS, group_id="name")
+    assert value == pytest.approx(gauc_of(LOG, "name"), abs=1e-12)
+    with pytest.raises(InputError, match="collated strings inside"):
+        evaluate(spelled.selectExpr("array(click) click", "p"), PerColumn(AUC()), **COLUMNS)
+
+
+def test_a_pair_of_logits_is_refused_and_the_cure_is_right(frame):
+    logits = frame.coalesce(1).withColumn("p", functions.array("w", frame["w"] + frame["p"]))
+    with pytest.raises(InputError, match="element 1 minus element 0"):
+        evaluate(logits, BucketedAUC(), **COLUMNS)
+    cured = logits.selectExpr("click", "round(p[1] - p[0], 9) p")
+    assert evaluate(cured, BucketedAUC(), **COLUMNS) == pytest.approx(EXACT, abs=1e-12)
+
+
 def test_aggregate_gives_bounds(frame):
     low, high = aggregate(frame, BucketedAUC(64), **COLUMNS).bounds()
     assert (low, high) == BucketedAUC(64).update(LOG["click"], LOG["p"]).bounds()
