@@ -1,6 +1,5 @@
 """Callbacks that evaluate metrics, and stop on them, whatever `params` says."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -10,9 +9,12 @@ import numpy as np
 from lightgbm.callback import CallbackEnv, EarlyStopException
 
 from aucplug import GroupIds, InputError, Metric
-from aucplug.boosting import Best, Evaluator, PerObject, StoppingRule, deciding_set
-from aucplug_lightgbm.datasets import targets_of
-from aucplug_lightgbm.functions import Results, as_results, refuse_distributed
+from aucplug.boosting import EarlyStopping, Evaluator, named_sets, naming_set
+from aucplug_lightgbm import internals
+from aucplug_lightgbm.datasets import refuse_subset, targets_of
+from aucplug_lightgbm.functions import Results, results
+
+_FIRST = -1000  # ahead of every callback that reads the results
 
 
 def _boosters(env: CallbackEnv) -> list[lgb.Booster]:
@@ -20,7 +22,7 @@ def _boosters(env: CallbackEnv) -> list[lgb.Booster]:
 
 
 def _validation_names(booster: lgb.Booster) -> list[str]:
-    sets = zip(booster.name_valid_sets, booster.valid_sets, strict=True)
+    sets = internals.evaluated_sets(booster)
     return [name for name, dataset in sets if dataset is not booster.train_set]
 
 
@@ -38,10 +40,10 @@ class evaluation:
         A Dataset gets its ids from `with_groups` instead.
     """
 
-    order = -1000  # ahead of every callback that reads the results
     before_iteration = False
 
     def __init__(self, metric: Metric | Sequence[Metric], *, group_id: Any = None) -> None:
+        self.order = _FIRST  # LightGBM shadows a class attribute with the place in its list
         self._evaluate = Evaluator(
             metric,
             "wrap each Dataset in aucplug_lightgbm.with_groups(dataset, group_id), or with a "
@@ -56,64 +58,32 @@ class evaluation:
         elif group_id is not None:
             self._ids = GroupIds(group_id)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, order=_FIRST)  # release 0.1.0 stored a place in a list, or none
+
     def __call__(self, env: CallbackEnv) -> None:
-        self._report(env, sys._getframe(1).f_locals)
+        self._report(env)
 
-    def _report(self, env: CallbackEnv, loop: Mapping[str, Any]) -> dict[tuple[str, str], float]:
-        """Add this round's results, and return their values by set and metric.
-
-        `loop` holds the variables of the LightGBM function that is training.
-        """
-        assert env.evaluation_result_list is not None
-        folds = [self._results(booster, env) for booster in _boosters(env)]
-        keys = [(result[0], result[1]) for result in folds[0]]
-        is_cv = isinstance(env.model, lgb.CVBooster)
-        results: list[Any] = lgb.engine._agg_cv_result(folds) if is_cv else folds[0]
-        from_feval = {(result[0], result[1]) for result in env.evaluation_result_list}
-        for (set_name, metric_name), result in zip(keys, results, strict=True):
-            if (result[0], result[1]) in from_feval:
-                continue
-            env.evaluation_result_list.append(result)
-            if is_cv and "results" in loop:  # cv fills what it returns before any callback runs
-                loop["results"][f"{set_name} {metric_name}-mean"].append(result[2])
-                loop["results"][f"{set_name} {metric_name}-stdv"].append(result[4])
-        return {key: float(result[2]) for key, result in zip(keys, results, strict=True)}
+    def _report(self, env: CallbackEnv) -> list[Any]:
+        """Add this round's results, and return them."""
+        return internals.add_results(env, [self._results(fold, env) for fold in _boosters(env)])
 
     def _results(self, booster: lgb.Booster, env: CallbackEnv) -> list[Any]:
-        refuse_distributed(booster)
-        sets = self._sets(booster, env)
+        sets = named_sets(internals.evaluated_sets(booster))
         ids = self._ids_by_name(booster, env, list(sets))
-        results = []
+        found = []
         for name, dataset in sets.items():
-            try:
+            with naming_set(name):
                 ours = partial(self._score, ids.get(name))
-                results += booster.eval(dataset, name, ours)[-len(self._evaluate.metrics) :]
-            except ValueError as error:
-                error.add_note(f"The evaluation set is {name!r}.")
-                raise
-        return results
+                found += booster.eval(dataset, name, ours)[-len(self._evaluate.metrics) :]
+        return found
 
     def _score(self, ids: GroupIds | None, preds: Any, dataset: lgb.Dataset) -> Results:
         targets = targets_of(dataset)
         if ids is not None:
+            refuse_subset(dataset)
             targets = targets._replace(group_id=ids)
-        return as_results(self._evaluate(targets, preds, dataset))
-
-    def _sets(self, booster: lgb.Booster, env: CallbackEnv) -> dict[str, lgb.Dataset]:
-        sets = list(zip(booster.name_valid_sets, booster.valid_sets, strict=True))
-        # A Booster does not say whether its training set is evaluated, so go by the signs.
-        training = booster._train_data_name
-        if training not in booster.name_valid_sets and (
-            training != "training"
-            or any(result[0] == training for result in env.evaluation_result_list or ())
-            or (isinstance(self._ids, dict) and training in self._ids)
-            or booster.name_valid_sets[:1] == ["valid_1"]
-        ):
-            sets.insert(0, (training, booster.train_set))
-        if len(dict(sets)) < len(sets):
-            names = [name for name, _ in sets]
-            raise InputError(f"the evaluation sets are named {names}; give each its own name")
-        return dict(sets)
+        return results(self._evaluate, targets, preds, dataset)
 
     def _ids_by_name(
         self, booster: lgb.Booster, env: CallbackEnv, names: list[str]
@@ -130,70 +100,39 @@ class evaluation:
         )
 
 
-class early_stopping(evaluation):
-    """A callback that evaluates metrics and stops when the first no longer rises.
+class early_stopping(EarlyStopping, evaluation):
+    """A callback that evaluates metrics and stops when the first no longer improves.
 
     LightGBM's built-in metrics are still reported, but have no say. `best_iteration`,
     `best_score` and the model are those of the best round, as with `lightgbm.early_stopping`.
-
-    Parameters
-    ----------
-    metric : Metric, or a list of them
-    rounds : int
-        Stop after this many rounds without a gain.
-    min_rounds : int
-        Choose no round before this one as the best. Counted from the start of this run.
-    min_delta : float
-        A gain must be larger than this.
-    stop_on : str, optional
-        The name of the validation set that decides. By default the last one.
-    group_id : array-like, or a dict of them, optional
-        As for `evaluation`.
+    It also takes the `group_id` of `evaluation`.
     """
 
-    def __init__(
-        self,
-        metric: Metric | Sequence[Metric],
-        rounds: int,
-        *,
-        min_rounds: int = 0,
-        min_delta: float = 0.0,
-        stop_on: str | None = None,
-        group_id: Any = None,
-    ) -> None:
-        super().__init__(metric, group_id=group_id)
-        self._rule = StoppingRule(rounds, min_rounds, min_delta)
-        self._stop_on = stop_on
-        self._best: PerObject[Best] = PerObject()  # by model, since searches share one callback
-
     def __call__(self, env: CallbackEnv) -> None:
-        loop = sys._getframe(1).f_locals
-        _refuse_rivals(env.params, loop.get("callbacks_after_iter", ()))
-        values = self._report(env, loop)
-        set_name = deciding_set(_validation_names(_boosters(env)[0]), self._stop_on)
-        value = values[set_name, next(iter(self._evaluate.metrics))]
-        latest = Best(env.iteration - env.begin_iteration + 1, value, env.evaluation_result_list)
-        best = self._best[env.model] = self._rule.better(self._best.get(env.model), latest)
+        _refuse_rivals(env.params)
+        values = {result[:2]: result[2] for result in self._report(env)}
+        best, is_over = self.judge(
+            env.model,
+            env.iteration - env.begin_iteration + 1,
+            env.evaluation_result_list,
+            _validation_names(_boosters(env)[0]),
+            lambda *key: values[key],
+        )
 
         def stop(env: CallbackEnv) -> None:
             raise EarlyStopException(env.begin_iteration + best.round - 1, best.record)
 
-        if self._rule.is_over(best, latest.round) or env.iteration + 1 == env.end_iteration:
-            # Stopping here and now would keep this round from the callbacks that log and record.
-            if "callbacks_after_iter" in loop:
-                loop["callbacks_after_iter"].append(stop)
-            else:
-                stop(env)
+        if is_over or env.iteration + 1 == env.end_iteration:
+            internals.after_the_callbacks(stop, env)
 
 
-def _refuse_rivals(params: dict[str, Any], callbacks: Sequence[Any]) -> None:
-    built_in = any(isinstance(other, lgb.callback._EarlyStoppingCallback) for other in callbacks)
-    if built_in or params.get("early_stopping_round", 0) > 0:
+def _refuse_rivals(params: dict[str, Any]) -> None:
+    if internals.stops_by_itself():
         raise InputError(
-            "lightgbm.early_stopping, or early_stopping_round in params, would also stop on "
-            "LightGBM's built-in metrics; remove it, and give the rounds to this callback"
+            "lightgbm.early_stopping, or early_stopping_round in params, would also stop, on "
+            "other sets or built-in metrics; remove it, and give the rounds to this callback"
         )
-    if "dart" in (str(params.get(name)).lower() for name in ("boosting", "boosting_type", "boost")):
+    if str(internals.setting(params, "boosting")).lower() == "dart":
         raise InputError(
             "dart rescales earlier trees, so the best round's model cannot be recovered; "
             "follow the metric with aucplug_lightgbm.evaluation, and retrain for that many rounds"

@@ -1,6 +1,5 @@
 """Metrics in the two forms of function that LightGBM calls."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,37 +7,30 @@ import lightgbm as lgb
 
 from aucplug import InputError, Metric
 from aucplug.boosting import Evaluator, Targets
+from aucplug_lightgbm import internals
 from aucplug_lightgbm.datasets import targets_of
 
 Results = list[tuple[str, float, bool]]
 
 
-def refuse_distributed(booster: lgb.Booster) -> None:
-    if booster._network:
-        raise InputError(
-            "distributed LightGBM shows a metric only one worker's rows, so its value would be "
-            "wrong; train without it, then score the predictions with aucplug_dask.evaluate"
-        )
-
-
-def _refuse_distributed_caller() -> None:
-    """LightGBM does not tell a function which Booster it serves, so look among its callers."""
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__") != "lightgbm.basic":
-        frame = frame.f_back
-    if frame and isinstance(booster := frame.f_locals.get("self"), lgb.Booster):
-        refuse_distributed(booster)
-
-
-def as_results(values: dict[str, float]) -> Results:
-    return [(name, value, True) for name, value in values.items()]
+def results(evaluate: Evaluator, targets: Targets, preds: Any, source: Any = None) -> Results:
+    """The values in LightGBM's form, for the Booster that is being evaluated."""
+    directions = dict.fromkeys(evaluate.metrics, True)
+    if booster := internals.evaluating_booster():
+        if internals.is_distributed(booster):
+            raise InputError(
+                "distributed LightGBM shows a metric only one worker's rows, so its value would be "
+                "wrong; train without it, then score the predictions with aucplug_dask.evaluate"
+            )
+        internals.guide_own_stopping(booster, directions)
+    values = evaluate(targets, preds, source)
+    return [(name, value, bool(directions[name])) for name, value in values.items()]
 
 
 class feval:
     """Metrics as the `feval` of `lightgbm.train`, `lightgbm.cv` and `Booster.eval`.
 
-    LightGBM's own early stopping also watches its built-in loss, unless `params` has
-    ``"metric": "None"``. `early_stopping` needs no such setting.
+    LightGBM's own early stopping then follows these, and a built-in metric only if you name it.
 
     Parameters
     ----------
@@ -58,8 +50,7 @@ class feval:
                 "feval is for lightgbm.train and cv; give a scikit-learn estimator "
                 "aucplug_lightgbm.eval_metric, or the callback early_stopping or evaluation"
             )
-        _refuse_distributed_caller()
-        return as_results(self._evaluate(targets_of(dataset), preds, dataset))
+        return results(self._evaluate, targets_of(dataset), preds, dataset)
 
 
 class eval_metric:
@@ -81,5 +72,4 @@ class eval_metric:
 
     # LightGBM counts these parameters to decide what to pass.
     def __call__(self, y_true: Any, y_pred: Any, weight: Any, group: Any) -> Results:
-        _refuse_distributed_caller()
-        return as_results(self._evaluate(Targets(y_true, weight, query_sizes=group), y_pred))
+        return results(self._evaluate, Targets(y_true, weight, query_sizes=group), y_pred)

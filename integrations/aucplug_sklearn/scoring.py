@@ -1,29 +1,29 @@
 """The scorer, and the three ways in which group ids reach it."""
 
-import traceback
 from typing import Any, Self
 
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from aucplug import InputError, Metric
+from aucplug import InputError, Metric, UndefinedMetricError
+from aucplug_sklearn import internals
 from aucplug_sklearn.responses import scores_for
 
 Names = str | list[str]
 
 _RESPONSE_METHODS = ("decision_function", "predict_proba", "predict")
-_WAYS_FOR_IDS = (
-    "name a level of X's index with index=, or a column of X with column=; or call "
-    "sklearn.set_config(enable_metadata_routing=True) first, and pass group_id= to fit "
-    "(params={'group_id': ...} to cross_validate)"
+_ROUTING = (
+    "call sklearn.set_config(enable_metadata_routing=True) before making the scorer, and pass "
+    "group_id= to fit (params={'group_id': ...} to cross_validate)"
 )
+_WAYS_FOR_IDS = f"name a level of X's index with index=, or a column with column=; or {_ROUTING}"
 
 
 def _listed(names: Any) -> list[Any]:
     return list(names) if isinstance(names, list | tuple) else [names]
 
 
-class scorer:
+class scorer(internals.ScorerProtocol):
     """A value for `scoring=` that scores each fold by `metric`.
 
     A grouped metric takes its ids from `index` or `column`, or else as `group_id` by metadata
@@ -64,7 +64,6 @@ class scorer:
             raise InputError(
                 f"response_method is {response_method!r}; choose one of {_RESPONSE_METHODS}"
             )
-        # All that can be refused is refused here: a search turns a scorer's errors into NaN.
         if index is not None and column is not None:
             raise InputError("index and column are both given; the ids come from one or the other")
         names = column if index is None else index
@@ -99,40 +98,45 @@ class scorer:
         sample_weight: Any = None,
     ) -> float:
         """The metric of `estimator` on these rows; NaN with a warning if it has none."""
-        if self.index is not None or self.column is not None:
-            if group_id is not None:
-                raise InputError(f"{self} takes its ids from X; do not pass group_id as well")
-            group_id = self._index_ids(X) if self.column is None else self._column_ids(X)
-        elif group_id is None and self.metric.needs_groups:
-            raise InputError(f"no group_id reached {self}: {_WAYS_FOR_IDS}")
-        metric, scores = scores_for(self.metric, estimator, X, y_true, self.response_method)
-        return metric.update(y_true, scores, group_id, sample_weight=sample_weight).compute()
+        try:
+            group_id = self._ids(X, group_id)
+            metric, scores = scores_for(self.metric, estimator, X, y_true, self.response_method)
+            metric.update(y_true, scores, group_id, sample_weight=sample_weight)
+            # A fold that has no value for one candidate has none for any, so none can be chosen.
+            return metric.compute(strict=internals.is_choosing())
+        except (InputError, UndefinedMetricError) as error:
+            if str(error).startswith("y_score"):  # this candidate's own failure
+                raise
+            return internals.stop_with(error)  # type: ignore[no-any-return]
 
-    def _index_ids(self, X: Any) -> list[Any]:
-        levels = getattr(getattr(X, "index", None), "names", ())
-        for name in _listed(self.index):
-            if name not in levels:
-                raise InputError(
-                    f"X, of type {type(X).__name__}, has no index level {name!r} to take group_id "
-                    f"from; pass a pandas frame after set_index({name!r}), or use column="
-                )
-        return [X.index.get_level_values(name) for name in _listed(self.index)]
-
-    def _column_ids(self, X: Any) -> list[Any]:
+    def _ids(self, X: Any, group_id: Any) -> Any:
+        if self.index is None and self.column is None:
+            if group_id is None and self.metric.needs_groups:
+                raise InputError(f"no group_id reached {self}: {_WAYS_FOR_IDS}")
+            return group_id
+        if group_id is not None:
+            raise InputError(f"{self} takes its ids from X; do not pass group_id as well")
+        if self.column is None:
+            index = getattr(X, "index", None)
+            self._require(X, "index level", self.index, getattr(index, "names", ()))
+            return [X.index.get_level_values(name) for name in _listed(self.index)]
         # Nothing in X shows the shuffle, which would pass for the importance of the id column.
-        callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(None))
-        if "permutation_importance" in callers:
+        if internals.is_shuffling_columns():
             raise InputError(
                 "permutation_importance shuffles every column, the ids too; pass "
                 f"X.set_index({self.column!r}, drop=False), and use index= in place of column="
             )
-        for name in _listed(self.column):
-            if name not in getattr(X, "columns", ()):
-                raise InputError(
-                    f"X, of type {type(X).__name__}, has no column {name!r} to take group_id "
-                    "from; pass a pandas or Polars frame that has it"
-                )
+        self._require(X, "column", self.column, getattr(X, "columns", ()))
         return [X[name] for name in _listed(self.column)]
+
+    def _require(self, X: Any, kind: str, names: Any, present: Any) -> None:
+        for name in _listed(names):
+            if name not in present:
+                raise InputError(
+                    f"X, of type {type(X).__name__}, has no {kind} {name!r} to take group_id "
+                    "from; pass a frame that has it. Feature selectors and a pipeline's earlier "
+                    f"steps turn X into an array: there leave out index and column, {_ROUTING}"
+                )
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Change what routing sends, as for scikit-learn's own scorers, and return this scorer.
@@ -153,10 +157,6 @@ class scorer:
         for name, alias in self._requests.items():
             request.score.add_request(param=name, alias=alias)
         return request
-
-    def _accept_sample_weight(self) -> bool:
-        """A weighted search with a dict of scorers and no routing asks each of them this."""
-        return True
 
     def __repr__(self) -> str:
         options = {name: getattr(self, name) for name in ("index", "column", "response_method")}

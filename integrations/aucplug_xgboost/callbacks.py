@@ -1,8 +1,7 @@
 """Callbacks that evaluate metrics and stop on them, and the way to give an estimator ids."""
 
 import copy
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,21 +9,18 @@ import xgboost as xgb
 
 from aucplug import GroupIds, InputError, Metric
 from aucplug.boosting import (
-    Best,
+    EarlyStopping,
     Evaluator,
     PerObject,
-    StoppingRule,
     checked_ids,
-    deciding_set,
+    named_sets,
+    naming_set,
 )
+from aucplug_xgboost import internals
 from aucplug_xgboost.functions import logged_name, results
 from aucplug_xgboost.matrices import targets_of
 
 Estimator = TypeVar("Estimator", bound="xgb.XGBModel")
-
-
-def _boosters(model: Any) -> list[Any]:
-    return [fold.bst for fold in getattr(model, "cvfolds", ())] or [model]
 
 
 class evaluation(xgb.callback.TrainingCallback):
@@ -53,83 +49,34 @@ class evaluation(xgb.callback.TrainingCallback):
         return f"{type(self).__name__}({self._evaluate!r})"
 
     def before_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        # Callbacks are not shown the matrices, so stand in for this round's `update` and then its
-        # `eval_set`. Each stand-in removes itself, so that no checkpoint can pickle it.
-        for booster in _boosters(model):
-            booster.update = partial(self._update, booster, booster.update)
+        for booster in internals.boosters(model):
+            internals.add_to_next_evaluation(booster, partial(self._results, booster))
         return False
 
-    def _update(
-        self, booster: Any, replaced: Any, dtrain: xgb.DMatrix, iteration: int, fobj: Any = None
-    ) -> None:
-        vars(booster).pop("update", None)
-        replaced(dtrain, iteration, fobj)
-        on_margins = fobj is not None
-        booster.eval_set = partial(self._eval_set, booster, booster.eval_set, dtrain, on_margins)
-
-    def _eval_set(
+    def _results(
         self,
         booster: xgb.Booster,
-        replaced: Any,
-        dtrain: xgb.DMatrix,
-        on_margins: bool,
         evals: Sequence[tuple[xgb.DMatrix, str]],
-        *arguments: Any,
-        **keywords: Any,
-    ) -> str:
-        vars(booster).pop("eval_set", None)
-        names = [name for _, name in evals]
-        if len(set(names)) < len(names):
-            raise InputError(f"the evaluation sets are named {names}; give each its own name")
+        dtrain: xgb.DMatrix,
+        custom_objective: bool,
+    ) -> Iterator[tuple[str, str, float]]:
         self._validation_names[booster] = [name for matrix, name in evals if matrix is not dtrain]
-        line: str = replaced(evals, *arguments, **keywords)
-        for matrix, name in evals:
+        for name, matrix in named_sets([(name, matrix) for matrix, name in evals]).items():
             targets = targets_of(matrix)
             if name in self._ids:
                 targets = targets._replace(group_id=self._ids[name])
-            scores = booster.predict(matrix, output_margin=on_margins)
-            try:
-                for metric_name, value in results(self._evaluate, targets, scores, matrix):
-                    if (label := f"\t{name}-{metric_name}:") not in line:
-                        line += f"{label}{float(value)!r}"
-            except ValueError as error:
-                error.add_note(f"The evaluation set is {name!r}.")
-                raise
-        return line
+            current = internals.Evaluation(booster, matrix, custom_objective)
+            with naming_set(name):
+                found = results(self._evaluate, targets, current)
+            yield from ((name, *result) for result in found)
 
 
-class early_stopping(evaluation):
-    """A callback that evaluates metrics and stops when the first no longer rises.
+class early_stopping(EarlyStopping, evaluation):
+    """A callback that evaluates metrics and stops when the first no longer improves.
 
     It sets `best_iteration` and `best_score`, as `early_stopping_rounds` does. An estimator then
     predicts with the best round; for a Booster, take ``booster[: booster.best_iteration + 1]``.
-
-    Parameters
-    ----------
-    metric : Metric, or a list of them
-    rounds : int
-        Stop after this many rounds without a gain.
-    min_rounds : int
-        Choose no round before this one as the best. Counted from the start of this run.
-    min_delta : float
-        A gain must be larger than this.
-    stop_on : str, optional
-        The name of the validation set that decides. By default the last one.
     """
-
-    def __init__(
-        self,
-        metric: Metric | Sequence[Metric],
-        rounds: int,
-        *,
-        min_rounds: int = 0,
-        min_delta: float = 0.0,
-        stop_on: str | None = None,
-    ) -> None:
-        super().__init__(metric)
-        self._rule = StoppingRule(rounds, min_rounds, min_delta)
-        self._stop_on = stop_on
-        self._best: PerObject[Best] = PerObject()  # by model, since runs may share one callback
 
     def before_training(self, model: Any) -> Any:
         model.set_attr(best_iteration=None, best_score=None)  # those of a model being continued
@@ -144,14 +91,21 @@ class early_stopping(evaluation):
         return super().before_iteration(model, epoch, evals_log)
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        if epoch == 0:
-            _refuse_rewriting(_boosters(model)[0])
-        log = evals_log[deciding_set(self._validation_names[_boosters(model)[0]], self._stop_on)]
-        value = log[logged_name(next(iter(self._evaluate.metrics)))][-1]
-        value = value[0] if isinstance(value, tuple) else value  # cv logs a mean and a deviation
-        latest = Best(epoch + 1, float(value), model.num_boosted_rounds() - 1)
-        best = self._best[model] = self._rule.better(self._best.get(model), latest)
-        if is_over := self._rule.is_over(best, latest.round):
+        booster = internals.boosters(model)[0]
+        if internals.rewrites_earlier_rounds(booster):
+            raise InputError(
+                "dropout and gblinear rewrite earlier rounds, so the best round's model cannot be "
+                "recovered; follow the metric with aucplug_xgboost.evaluation, and retrain for "
+                "that many rounds"
+            )
+
+        def value_of(set_name: str, name: str) -> Any:
+            value = evals_log[set_name][logged_name(name)][-1]
+            return value[0] if isinstance(value, tuple) else value  # cv logs a mean and a deviation
+
+        iteration, sets = model.num_boosted_rounds() - 1, self._validation_names[booster]
+        _, is_over = self.judge(model, epoch + 1, iteration, sets, value_of)
+        if is_over:
             self.after_training(model)  # cv reads the best round before it would call this
         return is_over
 
@@ -159,19 +113,6 @@ class early_stopping(evaluation):
         if best := self._best.pop(model, None):
             model.set_attr(best_iteration=str(best.record), best_score=repr(best.value))
         return model
-
-
-def _refuse_rewriting(booster: xgb.Booster) -> None:
-    config = json.loads(booster.save_config())["learner"]["gradient_booster"]
-    dropout = config.get("dart_train_param", {})
-    if config["name"] == "gblinear" or any(
-        float(dropout.get(name, 0)) for name in ("rate_drop", "one_drop")
-    ):
-        raise InputError(
-            "dropout and gblinear rewrite earlier rounds, so the best round's model cannot be "
-            "recovered; follow the metric with aucplug_xgboost.evaluation, and retrain for that "
-            "many rounds"
-        )
 
 
 def fit(

@@ -1,6 +1,5 @@
 """Metrics in the two forms of function that XGBoost calls."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +7,8 @@ import xgboost as xgb
 
 from aucplug import InputError, Metric
 from aucplug.boosting import Evaluator, Targets
+from aucplug_xgboost import internals
+from aucplug_xgboost.internals import Evaluation
 from aucplug_xgboost.matrices import targets_of
 from aucplug_xgboost.workers import across_workers
 
@@ -22,18 +23,30 @@ def logged_name(name: str) -> str:
     return name if name.startswith(("auc_", "ndcg_")) else f"auc_{name}"
 
 
+def _scores(evaluation: Evaluation, given: Any) -> Any:
+    """What to score: the predictions, `given` or not, unless they are hard labels."""
+    booster, matrix, on_margins = evaluation
+    objective = None if on_margins else internals.objective(booster)
+    if objective == "multi:softmax":
+        raise InputError(
+            "multi:softmax predicts a class, not a score for each; use the objective "
+            "multi:softprob, which trains the same model"
+        )
+    if objective == "binary:hinge":
+        on_margins, given = True, None
+    return booster.predict(matrix, output_margin=on_margins) if given is None else given
+
+
 def results(
-    evaluate: Evaluator, targets: Targets, y_score: Any, source: Any = None
+    evaluate: Evaluator, targets: Targets, evaluation: Evaluation | None, y_score: Any = None
 ) -> list[tuple[str, float]]:
+    """The values in XGBoost's form. `evaluation` is None if the user is the caller."""
+    if evaluation:
+        y_score = _scores(evaluation, y_score)
     if xgb.collective.get_world_size() > 1:
         values = across_workers(evaluate, targets, y_score)
-    elif y_score.ndim == 1 and any(metric.multi_column for metric in evaluate.metrics.values()):
-        raise InputError(
-            "the model gives one prediction per row, and this metric needs one per class; "
-            "use the objective multi:softprob"
-        )
     else:
-        values = evaluate(targets, y_score, source)
+        values = evaluate(targets, y_score, evaluation and evaluation.matrix)
     return [(logged_name(name), value) for name, value in values.items()]
 
 
@@ -59,7 +72,7 @@ class custom_metric:
     def __call__(self, predt: Any, matrix: xgb.DMatrix, **estimator_only: Any) -> Any:
         if not isinstance(matrix, xgb.DMatrix):
             raise InputError(f"custom_metric is for xgboost.train and cv; {_USE_A_CALLBACK}")
-        return results(self._evaluate, targets_of(matrix), predt, matrix)
+        return results(self._evaluate, targets_of(matrix), internals.current_evaluation(), predt)
 
 
 class eval_metric:
@@ -86,11 +99,12 @@ class eval_metric:
         return f"eval_metric({self._evaluate!r})"
 
     def __call__(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> float:
-        if sys._getframe(1).f_code.co_qualname.startswith("ltr_metric_decorator"):
+        if internals.is_one_query():
             raise InputError(
                 "XGBRanker calls eval_metric once per query and averages, which is another "
                 f"metric; {_USE_A_CALLBACK}"
             )
         if y_true.size == y_score.size:  # XGBoost flattens the labels of several targets
             y_true = y_true.reshape(y_score.shape)
-        return results(self._evaluate, Targets(y_true, sample_weight), y_score)[0][1]
+        targets = Targets(y_true, sample_weight)
+        return results(self._evaluate, targets, internals.current_evaluation(), y_score)[0][1]

@@ -13,30 +13,7 @@ import aucplug_lightgbm as al
 from aucplug import AUC, GAUC, InputError, UndefinedMetricError
 from tests.integrations import boosters
 from tests.integrations.boosters import TIMELESS, TRAIN, VALID, best_round
-
-PARAMS = {"objective": "binary", "verbose": -1, "num_threads": 1, "min_data_in_leaf": 5}
-NO_METRIC = PARAMS | {"metric": "None"}
-
-
-def exactly(value):
-    return pytest.approx(value, abs=1e-12)
-
-
-def dataset(data, **options):
-    return al.with_groups(lgb.Dataset(data.X, data.y, **options), data.user)
-
-
-def train(sets, params=PARAMS, rounds=4, train_set=None, callbacks=(), **options):
-    log = {}
-    booster = lgb.train(
-        params,
-        dataset(TRAIN) if train_set is None else train_set,
-        rounds,
-        valid_sets=sets,
-        callbacks=[lgb.record_evaluation(log), *callbacks],
-        **options,
-    )
-    return booster, log
+from tests.integrations.lightgbm.support import NO_METRIC, PARAMS, dataset, exactly, train
 
 
 @pytest.fixture(params=["feval", "callback"])
@@ -208,11 +185,6 @@ def test_early_stopping_follows_our_metric_under_default_params(curves, patience
         assert log["valid_0"]["binary_logloss"] == curves["binary_logloss"][:end]
         scores = booster.predict(VALID.X)
         assert booster.best_score["valid_0"]["auc_grouped"] == exactly(VALID.gauc(scores))
-
-
-def test_the_built_in_loss_would_have_chosen_another_round(curves):
-    loss = -np.array(curves["binary_logloss"])
-    assert best_round(loss, 5) != best_round(curves["auc_grouped"], 5)
 
 
 def test_a_run_shorter_than_min_rounds_keeps_every_round():

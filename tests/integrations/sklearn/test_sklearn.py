@@ -353,9 +353,8 @@ def test_missing_ids_never_become_global_auc(options, features, params, cause, r
     search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring=scorer(GAUC(), **options))
     with pytest.raises(InputError, match=cause):
         clone(search).set_params(error_score="raise").fit(features, y, **params)
-    with pytest.warns(UserWarning) as caught:
-        assert np.isnan(search.fit(features, y, **params).best_score_)
-    assert any(cause in str(warning.message) for warning in caught)
+    with pytest.raises(InputError, match=cause):
+        search.fit(features, y, **params)
 
 
 @pytest.mark.parametrize(

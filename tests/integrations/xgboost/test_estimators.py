@@ -107,6 +107,14 @@ def test_eval_metric_gets_weights_stops_upward_and_pickles():
     assert model.best_score == pytest.approx(expected, abs=5.01e-7)
 
 
+def test_eval_metric_scores_hinge_on_margins():
+    model = classifier(objective="binary:hinge", eval_metric=ax.eval_metric(AUC()))
+    model.fit(*TRAIN[:2], eval_set=[TRAIN[:2], VALID[:2]], verbose=False)
+    for index, rows in enumerate([TRAIN, VALID]):
+        expected = rows.auc(model.predict(rows.X, output_margin=True))
+        assert last(model, "auc_exact", index) == pytest.approx(expected, abs=5.01e-7)
+
+
 @pytest.mark.parametrize("targets", ["classes", "columns"])
 def test_eval_metric_takes_per_column(targets):
     rows, valid = boosters.rows(0, classes=3), boosters.rows(1, classes=3)

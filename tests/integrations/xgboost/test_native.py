@@ -4,8 +4,10 @@ import pickle
 import weakref
 
 import numpy as np
+import optuna
 import pytest
 import xgboost as xgb
+from optuna_integration import XGBoostPruningCallback
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 
@@ -81,6 +83,30 @@ def test_a_custom_objective_is_scored_on_margins(using):
     )
     margins = booster.inplace_predict(VALID.X, predict_type="margin")
     assert log["valid"]["auc_grouped"][-1] == using.gives(VALID.gauc(margins))
+
+
+def test_hinge_is_scored_on_margins_and_not_on_its_hard_labels(using):
+    params = PARAMS | {"objective": "binary:hinge"}
+    booster, log = train({"valid": matrix(VALID)}, params, 9, **using(AUC()))
+    margins = booster.inplace_predict(VALID.X, predict_type="margin")
+    assert log["valid"]["auc_exact"][-1] == using.gives(VALID.auc(margins))
+    assert VALID.auc(margins) > VALID.auc(booster.inplace_predict(VALID.X)) + 0.02
+
+
+def test_the_hard_labels_of_two_class_softmax_are_refused(using):
+    params = PARAMS | {"objective": "multi:softmax", "num_class": 2}
+    with pytest.raises(InputError, match="multi:softprob"):
+        train({"valid": matrix(VALID)}, params, **using(AUC()))
+
+
+def test_optunas_pruner_finds_the_metric_though_it_is_listed_first():
+    def objective(trial):
+        pruner = XGBoostPruningCallback(trial, "valid-auc_grouped")
+        train({"valid": matrix(VALID)}, callbacks=[pruner, ax.early_stopping(GAUC(), 9)])
+
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.ThresholdPruner(0.99))
+    study.optimize(objective, n_trials=1)
+    assert study.trials[0].state == optuna.trial.TrialState.PRUNED
 
 
 def test_bad_sets_raise_at_the_first_round(using):

@@ -1,31 +1,15 @@
-"""What a plugin needs for a host that scores the same rows after every round of training."""
+"""Metrics on evaluation sets that are scored again after every round of training."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from aucplug.boosting.hosts import PerObject
 from aucplug.errors import InputError
 from aucplug.inputs.ids import GroupIds
 from aucplug.metrics.base import Metric
-
-Value = TypeVar("Value")
-
-
-class PerObject(WeakKeyDictionary[Any, Value]):
-    """A value for each of a host's objects, freed with it. Copies and pickles come out empty.
-
-    Hosts keep metrics and callbacks inside fitted models, which must carry no rows or ids.
-    """
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return type(self), ()
-
-    def __deepcopy__(self, memo: Any) -> "PerObject[Value]":
-        return type(self)()
 
 
 class Targets(NamedTuple):
@@ -130,64 +114,6 @@ class Evaluator:
         return {"group_id": ids, "sample_weight": targets.sample_weight}
 
 
-class Best(NamedTuple):
-    """The best round so far, counted from 1, its value and whatever the host keeps of it."""
-
-    round: int
-    value: float
-    record: Any = None
-
-
-@dataclass(frozen=True)
-class StoppingRule:
-    """Stop once `rounds` rounds have passed without a gain of more than `min_delta`.
-
-    No round before `min_rounds` stays the best, so a lucky first round cannot end a run.
-
-    Examples
-    --------
-    >>> rule, best = StoppingRule(rounds=2, min_rounds=2), None
-    >>> for round_, value in enumerate([0.9, 0.6, 0.7, 0.7, 0.65], start=1):
-    ...     best = rule.better(best, Best(round_, value))
-    >>> best.round, rule.is_over(best, 4), rule.is_over(best, 5)
-    (3, False, True)
-    """
-
-    rounds: int
-    min_rounds: int = 0
-    min_delta: float = 0.0
-
-    def __post_init__(self) -> None:
-        for name, kind, least in (
-            ("rounds", Integral, 1),
-            ("min_rounds", Integral, 0),
-            ("min_delta", Real, 0),
-        ):
-            value: Any = getattr(self, name)
-            if not (isinstance(value, kind) and least <= float(value) < np.inf):
-                number = "whole number" if kind is Integral else "number"
-                raise InputError(f"{name} is {value!r}; pass a {number} of {least} or more")
-
-    def better(self, best: Best | None, latest: Best) -> Best:
-        """Whichever of the two is now the best."""
-        if best is None or latest.round <= self.min_rounds:
-            return latest
-        return latest if latest.value > best.value + self.min_delta else best
-
-    def is_over(self, best: Best, round_: int) -> bool:
-        """Whether training should end after this round."""
-        return round_ - best.round >= self.rounds
-
-
-def deciding_set(names: Sequence[str], chosen: str | None) -> str:
-    """The name of the evaluation set to stop on: the one chosen, or else the last."""
-    if not names:
-        raise InputError("early stopping needs a validation set; pass one to the training call")
-    if chosen is not None and chosen not in names:
-        raise InputError(f"stop_on is {chosen!r}; choose one of the validation sets {list(names)}")
-    return names[-1] if chosen is None else chosen
-
-
 def checked_ids(group_id: Any, rows: int | None) -> GroupIds:
     """A copy of one evaluation set's ids, which must number `rows` if that is known."""
     ids = GroupIds.read(group_id, rows).copy()
@@ -197,3 +123,21 @@ def checked_ids(group_id: Any, rows: int | None) -> GroupIds:
             "pass one id per row"
         )
     return ids
+
+
+def named_sets(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A host's evaluation sets by name."""
+    if len(sets := dict(pairs)) < len(pairs):
+        names = [name for name, _ in pairs]
+        raise InputError(f"the evaluation sets are named {names}; give each its own name")
+    return sets
+
+
+@contextmanager
+def naming_set(name: str) -> Iterator[None]:
+    """Say in any error which evaluation set it is about."""
+    try:
+        yield
+    except ValueError as error:
+        error.add_note(f"The evaluation set is {name!r}.")
+        raise

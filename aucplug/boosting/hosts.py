@@ -1,0 +1,34 @@
+"""Ways to follow a host's objects and calls without leaving anything in its models."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+Value = TypeVar("Value")
+
+
+class PerObject(WeakKeyDictionary[Any, Value]):
+    """A value for each of a host's objects, freed with it. Copies and pickles come out empty.
+
+    Hosts keep metrics and callbacks inside fitted models, which must carry no rows or ids.
+    """
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+    def __deepcopy__(self, memo: Any) -> "PerObject[Value]":
+        return type(self)()
+
+
+def running(*functions: Callable[..., Any]) -> Mapping[str, Any]:
+    """The variables of the innermost call in progress of any of these functions; empty if none.
+
+    Hosts do not tell a metric which model or loop it serves. Naming the function itself, and not
+    its name, means that a host which drops it causes an error and does not disable a guard.
+    """
+    codes = {id(inspect.unwrap(function).__code__) for function in functions}
+    frame = inspect.currentframe()
+    while frame and id(frame.f_code) not in codes:
+        frame = frame.f_back
+    return frame.f_locals if frame else {}

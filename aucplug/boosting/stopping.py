@@ -1,0 +1,123 @@
+"""When to stop training, and which round to keep."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aucplug.boosting.evaluator import Evaluator
+from aucplug.boosting.hosts import PerObject
+from aucplug.errors import InputError
+from aucplug.metrics.base import Metric
+
+
+class Best(NamedTuple):
+    """The best round so far, counted from 1, its value and whatever the host keeps of it."""
+
+    round: int
+    value: float
+    record: Any = None
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    """Stop once `rounds` rounds have passed without a gain of more than `min_delta`.
+
+    No round before `min_rounds` stays the best, so a lucky first round cannot end a run.
+
+    Examples
+    --------
+    >>> rule, best = StoppingRule(rounds=2, min_rounds=2), None
+    >>> for round_, value in enumerate([0.9, 0.6, 0.7, 0.7, 0.65], start=1):
+    ...     best = rule.better(best, Best(round_, value))
+    >>> best.round, rule.is_over(best, 4), rule.is_over(best, 5)
+    (3, False, True)
+    """
+
+    rounds: int
+    min_rounds: int = 0
+    min_delta: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, kind, least in (
+            ("rounds", Integral, 1),
+            ("min_rounds", Integral, 0),
+            ("min_delta", Real, 0),
+        ):
+            value: Any = getattr(self, name)
+            if not (isinstance(value, kind) and least <= float(value) < np.inf):
+                number = "whole number" if kind is Integral else "number"
+                raise InputError(f"{name} is {value!r}; pass a {number} of {least} or more")
+
+    def better(self, best: Best | None, latest: Best) -> Best:
+        """Whichever of the two is now the best."""
+        if best is None or latest.round <= self.min_rounds:
+            return latest
+        return latest if latest.value > best.value + self.min_delta else best
+
+    def is_over(self, best: Best, round_: int) -> bool:
+        """Whether training should end after this round."""
+        return round_ - best.round >= self.rounds
+
+
+class EarlyStopping:
+    """The part of a stopping callback that is the same in every host.
+
+    List it before the host's evaluating callback, which takes `metric` and any `options`.
+    """
+
+    _evaluate: Evaluator
+
+    def __init__(
+        self,
+        metric: Metric | Sequence[Metric],
+        rounds: int,
+        *,
+        min_rounds: int = 0,
+        min_delta: float = 0.0,
+        stop_on: str | None = None,
+        **options: Any,
+    ) -> None:
+        """Stop when the first metric no longer improves.
+
+        Parameters
+        ----------
+        metric : Metric, a list of them or a MetricSet
+        rounds : int
+            Stop after this many rounds without a gain.
+        min_rounds : int
+            Choose no round before this one as the best. Counted from the start of this run.
+        min_delta : float
+            A gain must be larger than this.
+        stop_on : str, optional
+            The name of the validation set that decides. By default the last one.
+        """
+        super().__init__(metric, **options)  # type: ignore[call-arg]
+        self._rule = StoppingRule(rounds, min_rounds, min_delta)
+        self._stop_on = stop_on
+        self._best: PerObject[Best] = PerObject()  # by model, since runs may share one callback
+
+    def judge(
+        self,
+        model: Any,
+        round_: int,
+        record: Any,
+        sets: Sequence[str],
+        value_of: Callable[[str, str], float],
+    ) -> tuple[Best, bool]:
+        """The best round of `model` after this one, and whether training should end.
+
+        `sets` names the validation sets, and `value_of` takes a set's name and a metric's.
+        """
+        if not sets:
+            raise InputError("early stopping needs a validation set; pass one to the training call")
+        if self._stop_on not in (None, *sets):
+            raise InputError(
+                f"stop_on is {self._stop_on!r}; choose one of the validation sets {list(sets)}"
+            )
+        value = value_of(self._stop_on or sets[-1], next(iter(self._evaluate.metrics)))
+        latest = Best(round_, float(value), record)
+        best = self._best[model] = self._rule.better(self._best.get(model), latest)
+        return best, self._rule.is_over(best, round_)
