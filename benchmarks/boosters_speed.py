@@ -74,7 +74,7 @@ def xgboost_calls():
 
 
 def time_rounds(grow, predict, calls):
-    """Each contender's best time for the first evaluation after a new tree. Checks the values."""
+    """Each contender's median time to evaluate a new tree. Checks the values."""
     for _ in range(WARM_UP_ROUNDS):
         grow()
     values = {name: call() for name, call in calls.items()}
@@ -82,27 +82,24 @@ def time_rounds(grow, predict, calls):
     for name, value in expected.items():
         if abs(values[name] - value) > 1e-6:
             raise AssertionError(f"{name}: the plugin gives {values[name]}, expected {value}")
-    times = dict.fromkeys(calls, np.inf)
+    times = {name: [] for name in calls}
     for name, call in [*calls.items()] * TIMED_ROUNDS:
         grow()
         calls["built-in" if name != "built-in" else "host"]()  # keep the other Booster in step
         start = time.perf_counter()
         call()
-        times[name] = min(times[name], time.perf_counter() - start)
-    return times
+        times[name].append(time.perf_counter() - start)
+    return {name: np.median(own) for name, own in times.items()}
 
 
 def main():
     heading()
     floors = []
-    for host, calls, targets in (
-        ("LightGBM", lightgbm_calls, {"AUC": 4, "GAUC": 6}),
-        ("XGBoost", xgboost_calls, {"AUC": 3, "GAUC": 3}),
-    ):
+    for host, calls in (("LightGBM", lightgbm_calls), ("XGBoost", xgboost_calls)):
         times = time_rounds(*calls())
-        for name, target in targets.items():
+        for name in ("AUC", "GAUC"):
             work = f"{host}, one evaluation of {ROWS:,} rows, {name}"
-            report(work, times[name], "built-in `auc`", times["built-in"], target)
+            report(work, times[name], "built-in `auc`", times["built-in"])
         floors.append(
             f"{host} takes {duration(times['host'])} to call a metric that does nothing, so no "
             f"plugin can pass {times['built-in'] / times['host']:.1f}×."

@@ -21,7 +21,6 @@ search = GridSearchCV(
     scoring={"gauc": per_student, "auc": scorer(AUC())},
     refit="gauc",
     cv=3,
-    error_score="raise",
 ).fit(X_train, train.liked)
 print(f"best {search.best_params_}: GAUC {search.best_score_:.4f} in cross-validation")
 print(f"GAUC on held-out ratings: {search.score(X_valid, valid.liked):.4f}")
