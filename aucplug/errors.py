@@ -5,10 +5,32 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import Any
 
 
 class InputError(ValueError):
-    """An argument cannot be used. The metric is as it was before the call."""
+    """An argument cannot be used. The metric is as it was before the call.
+
+    The message reads "`argument` `cause` at row `row`; `cure`", less the parts that are None.
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        cure: str | None = None,
+        *,
+        argument: str | None = None,
+        row: int | None = None,
+    ) -> None:
+        self.cause, self.cure, self.argument, self.row = cause, cure, argument, row
+        fault = cause if argument is None else f"{argument} {cause}"
+        fault = fault if row is None else f"{fault} at row {row}"
+        super().__init__(fault if cure is None else f"{fault}; {cure}")
+
+    def restated(self, **changes: Any) -> "InputError":
+        """The same error with other fields, such as the caller's own name for the argument."""
+        fields = {name: getattr(self, name) for name in ("cause", "cure", "argument", "row")}
+        return InputError(**fields | changes)
 
 
 class StateFileError(ValueError):
@@ -40,6 +62,17 @@ def undefined(error: UndefinedMetricError) -> float:
     """Turn an undefined result into NaN and a warning that names the cause."""
     warn(f"{error}; the result is NaN", UndefinedMetricWarning)
     return float("nan")
+
+
+@contextmanager
+def calling(**names: str) -> Iterator[None]:
+    """Give arguments the caller's names in an InputError, as in `calling(y_true="label")`."""
+    try:
+        yield
+    except InputError as error:
+        if error.argument not in names:
+            raise
+        raise error.restated(argument=names[error.argument]) from None
 
 
 @contextmanager

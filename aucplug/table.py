@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aucplug.errors import InputError
 from aucplug.kernels.jit import Array
 
 _MOST_ROWS_SHOWN = 24
@@ -17,12 +18,34 @@ def _cell(value: Any) -> str:
     return str(value)
 
 
+def aligned(rows: list[list[str]], left: int = 0) -> str:
+    """Rows of text as lines, with the first `left` columns flush left and the others right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    forms = [f"{'<' if index < left else '>'}{width}" for index, width in enumerate(widths)]
+    return "\n".join("  ".join(map(format, row, forms)) for row in rows)
+
+
+def portable(values: Array) -> Array:
+    """Ids or slices' values in a type that both pandas and Polars take."""
+    if values.dtype.kind in "mM":
+        unit = np.datetime_data(values.dtype)[0]
+        if unit not in ("ms", "us", "ns") and values.dtype != "datetime64[D]":
+            return values.astype(f"{values.dtype.kind}8[ms]")
+    return values
+
+
 class Table(dict[str, Array]):
     """Named NumPy columns of equal length: a dict, so `pd.DataFrame` and `pl.DataFrame` take it."""
 
     @property
     def row_count(self) -> int:
         return len(next(iter(self.values()), ()))
+
+    def joined(self, more: dict[str, Array]) -> "Table":
+        """These columns, which the user may have named, and then `more`."""
+        if taken := sorted(self.keys() & more.keys()):
+            raise InputError(f"the result has a column {taken[0]!r} of its own; rename yours")
+        return Table(self | more)
 
     def to_pandas(self) -> Any:
         import pandas
@@ -32,15 +55,16 @@ class Table(dict[str, Array]):
     def to_polars(self) -> Any:
         import polars
 
-        return polars.DataFrame(self)
+        # Polars would keep an array of objects opaque, where a list becomes strings or numbers.
+        return polars.DataFrame(
+            {n: c.tolist() if c.dtype == object else c for n, c in self.items()}
+        )
 
     def __repr__(self) -> str:
         half, cut = _MOST_ROWS_SHOWN // 2, self.row_count > _MOST_ROWS_SHOWN
-        columns = []
-        for name, values in self.items():
-            shown = [*values[:half], "...", *values[-half:]] if cut else values
-            cells = [name, *map(_cell, shown)]
-            width = max(map(len, cells))
-            columns.append([cell.rjust(width) for cell in cells])
-        lines = ["  ".join(row) for row in zip(*columns, strict=True)]
-        return "\n".join([*lines, f"({self.row_count:,} rows)"] if cut else lines)
+        columns = [
+            [name, *map(_cell, [*values[:half], "...", *values[-half:]] if cut else values)]
+            for name, values in self.items()
+        ]
+        text = aligned([*map(list, zip(*columns, strict=True))])
+        return f"{text}\n({self.row_count:,} rows)" if cut else text

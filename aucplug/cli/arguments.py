@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import aucplug
 from aucplug.errors import InputError
-from aucplug.metrics.groups import WEIGHTINGS
+from aucplug.views.group_means import WEIGHTINGS
 
 
 class _Parser(argparse.ArgumentParser):

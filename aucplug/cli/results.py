@@ -15,9 +15,10 @@ from aucplug.metrics.base import Metric
 from aucplug.metrics.bucketed import BucketedAUC
 from aucplug.metrics.bucketed_gauc import BucketedGAUC
 from aucplug.metrics.gauc import GAUC
-from aucplug.metrics.grouped import GroupedMetric
-from aucplug.metrics.groups import GroupTotals
+from aucplug.metrics.grouped import MeanOverGroups
 from aucplug.statistics.intervals import Method
+from aucplug.views.group_means import GroupTotals
+from aucplug.views.rows import RowView
 
 Section = dict[str, Any]
 
@@ -60,7 +61,9 @@ def of_rows(batches: dict[str, Batch], weighting: str, level: float | None) -> S
         try:
             if key == "auc":
                 return exact_auc(batch)
-            return _count_groups(section, GAUC()._values_of(batch).totals(weighting)).mean()
+            return _count_groups(
+                section, GAUC(weighting).each_group(RowView(batch)).totals()
+            ).mean()
         except UndefinedMetricError as error:
             _note(section, key, error)
             return math.nan
@@ -110,7 +113,7 @@ def of_metrics(metrics: dict[str, list[Metric]]) -> Section:
                 entry[key] = metric.compute()
                 if hasattr(metric, "bounds"):
                     entry[f"{key}_bounds"] = list(metric.bounds())
-                if isinstance(metric, GroupedMetric):
+                if isinstance(metric, MeanOverGroups):
                     _count_groups(section, metric.totals())
             for warning in caught:
                 # The library's cures are not options of the command line.

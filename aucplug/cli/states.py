@@ -18,8 +18,8 @@ from aucplug.inputs.labels import Label
 from aucplug.metrics.base import Metric
 from aucplug.metrics.bucketed import BucketedAUC
 from aucplug.metrics.bucketed_gauc import BucketedGAUC
-from aucplug.metrics.slices import MOST_SLICES, Slices
-from aucplug.storage import Stored
+from aucplug.state.storage import Stored
+from aucplug.views.slices import MOST_SLICES, Slices
 
 Slice = tuple[str, str] | None  # a column and one of its values; None for all rows
 
@@ -35,7 +35,7 @@ class FileState(Stored):
         self.roles, self.weighting = roles, weighting
         self.columns = Roles(**roles)
         self.negative_label: Label | None = None
-        self._restore({"negative_label": None, "parts": []})
+        self.restore({"negative_label": None, "parts": []})
 
     @classmethod
     def of(cls, roles: Roles, weighting: str) -> Self:
@@ -126,7 +126,7 @@ class ExactFiles(FileState):
             for key, batches in self._slices(table):
                 yield key, results.of_rows(batches, self.weighting, level)
 
-    def _state(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
         parts = []
         if (table := self.table()) is not None:
             sink = pa.BufferOutputStream()
@@ -135,7 +135,7 @@ class ExactFiles(FileState):
             parts.append(np.frombuffer(sink.getvalue(), np.uint8))
         return {"negative_label": self.negative_label, "parts": parts}
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         self.negative_label = state["negative_label"]
         self._tables = [pa.ipc.open_stream(part.tobytes()).read_all() for part in state["parts"]]
         for table in self._tables:
@@ -192,10 +192,10 @@ class BucketedFiles(FileState):
             counts = {"rows": part["rows"], "positives": part["positives"]}
             yield key, counts | results.of_metrics(metrics)
 
-    def _state(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
         return {"negative_label": self.negative_label, "parts": list(self._parts.values())}
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         self.negative_label = state["negative_label"]
         self._parts: dict[Slice, dict[str, Any]] = {}
         for part in state["parts"]:

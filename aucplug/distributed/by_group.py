@@ -11,8 +11,9 @@ from aucplug.inputs.id_columns import IdColumn
 from aucplug.inputs.ids import GroupIds
 from aucplug.kernels.grouping import mix
 from aucplug.kernels.jit import Array, at, frozen, kernel
-from aucplug.metrics.grouped import GroupedRowMetric
-from aucplug.metrics.groups import GroupTotals
+from aucplug.metrics.grouped import GroupMetric
+from aucplug.views.group_means import GroupTotals
+from aucplug.views.rows import RowView
 
 
 @kernel
@@ -56,7 +57,7 @@ def part_of(ids: GroupIds, parts: int) -> Array:
 class ByGroup:
     """The shuffle of a metric that is a mean over groups."""
 
-    metric: GroupedRowMetric
+    metric: GroupMetric
     parts: int
 
     def split(self, batch: Batch) -> Iterator[tuple[int, Batch]]:
@@ -69,7 +70,7 @@ class ByGroup:
 
     def finish(self, blocks: Iterable[Batch]) -> GroupTotals:
         batch = Batch.concatenate(list(blocks))
-        return self.metric._values_of(batch).totals(self.metric.weighting)
+        return self.metric.each_group(RowView(batch)).totals()
 
     def value(self, results: list[GroupTotals]) -> float:
         return sum(results, GroupTotals()).mean()

@@ -19,7 +19,8 @@ from aucplug.kernels.jit import Array
 from aucplug.kernels.ordering import sort_order
 from aucplug.metrics.auc import AUC
 from aucplug.metrics.base import RowMetric
-from aucplug.metrics.score_table import require_both_classes
+from aucplug.views.rows import RowView
+from aucplug.views.score_table import require_both_classes
 
 SAMPLE_ONE_IN = 64
 _FEWEST_RANGE_ROWS = 250_000
@@ -147,23 +148,26 @@ class ByScore:
         totals = np.sum([block.totals for block in blocks], axis=0)
         return Range(totals, self._inner(_rows_of(blocks), totals))
 
+    def _score(self, rows: Batch) -> float:
+        return self.metric.measure(RowView(rows))
+
     def _inner(self, rows: Batch, totals: Array) -> float:
         three = np.stack([totals[_BELOW], totals[_INSIDE], totals[_AT_CUT] + totals[_ABOVE]])
         places = np.array([-np.inf, 0.0, np.inf])
         outside = _lumps(three[::2], places[::2])
         try:
-            value = self.metric._score(Batch.concatenate([rows, outside]))
-            return value if self._is_maximum else value - self.metric._score(_lumps(three, places))
+            value = self._score(Batch.concatenate([rows, outside]))
+            return value if self._is_maximum else value - self._score(_lumps(three, places))
         except UndefinedMetricError:
             return 0.0  # the same holds for the totals of all ranges, and is reported there
 
     @property
     def _is_maximum(self) -> bool:
-        return self.metric._over_scores == "max"
+        return self.metric.over_scores == "max"
 
     def value(self, results: list[Range]) -> float:
         zones = _zones(results)
-        values = [self.metric._score(_lumps(zones, np.arange(len(zones), dtype=np.float64)))]
+        values = [self._score(_lumps(zones, np.arange(len(zones), dtype=np.float64)))]
         values += [one.inner for one in results]
         value = max(values) if self._is_maximum else math.fsum(values)
         # Rounding must not carry a perfect ranking past 1, or a reversed one below 0.

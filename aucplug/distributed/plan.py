@@ -57,7 +57,7 @@ def _inner(cluster: Cluster, metric: Metric) -> Metric:
             f"{type(inner).__name__} picks rows for another metric, but a cluster's rows have no "
             "order to pick by; filter the frame, and pass the metric inside"
         )
-    inner._check_targets([], [] if "group_id" in cluster.arguments else None, None)
+    inner.check_groups([] if "group_id" in cluster.arguments else None)
     return inner
 
 

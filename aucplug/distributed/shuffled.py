@@ -20,8 +20,7 @@ from aucplug.inputs.ids import GroupIds
 from aucplug.inputs.labels import Label, same_negative
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric, RowMetric
-from aucplug.metrics.column_batch import each_column
-from aucplug.metrics.grouped import GroupedRowMetric
+from aucplug.metrics.grouped import GroupMetric
 from aucplug.metrics.per_column import PerColumn
 
 _SUMMARY_KEY = -1
@@ -60,12 +59,10 @@ class Summary(NamedTuple):
 def _checked(metric: Metric, chunk: Chunk) -> tuple[Summary, list[Batch]]:
     """The chunk's rows, as one batch for each column of scores."""
     given = chunk.columns
-    batch = metric._check_targets(
-        given["y_true"], given.get("group_id"), given.get("sample_weight")
-    ).with_scores(given["y_score"])
-    columns = (
-        [*each_column(batch)] if metric.multi_column else [replace(batch, negative_label=None)]
+    batch = metric.read(
+        given["y_true"], given["y_score"], given.get("group_id"), given.get("sample_weight")
     )
+    columns = replace(batch, negative_label=None).columns()
     positives = [
         np.count_nonzero(one.positive) if one.weights is None else one.weights @ one.positive
         for one in columns
@@ -137,15 +134,15 @@ class _Job:
         if not isinstance(self.metric, PerColumn):
             return of_column(0)
         positives = results[_SUMMARY_KEY].positives if results else np.empty(0)
-        return self.metric._mean(positives, of_column)
+        return self.metric.mean(positives, of_column)
 
 
 def shuffled_value(cluster: Cluster, metric: Metric, inner: RowMetric) -> float:
     """The value of `metric`, which is `inner` itself or applies it to each column."""
     shuffles: list[Shuffle]
-    if isinstance(inner, GroupedRowMetric):
+    if isinstance(inner, GroupMetric):
         shuffles = [ByGroup(inner, cluster.parts)]
-    elif inner._over_scores:
+    elif inner.over_scores:
         # This pass only steers the load, so rows that differ on the next reading do no harm.
         sample = cluster.sample(by_score.SAMPLE_ONE_IN)
         samples = sample.fold(partial(_sample, metric), _merge_samples) or [NO_SAMPLE]

@@ -1,56 +1,116 @@
 """A batch: checked rows, in the one form that every metric takes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from aucplug.errors import InputError
+from aucplug.inputs.containers import without_missing
 from aucplug.inputs.ids import GroupIds
-from aucplug.inputs.labels import Label, check_labels, same_negative, stored_negative
+from aucplug.inputs.labels import (
+    Label,
+    LabelKind,
+    check_grades,
+    check_labels,
+    labelled_rows,
+    same_negative,
+)
 from aucplug.inputs.numbers import check_scores, check_weights
 from aucplug.kernels.jit import Array
 
 
 @dataclass(slots=True)
 class Batch:
-    """Contiguous columns of equal length. They may be the caller's memory: never write to them."""
+    """Columns of equal length. They may be the caller's memory: never write to them.
+
+    With several tasks or classes, the arrays have shape (n, k), though weights may stay (n,).
+    """
 
     positive: Array
     scores: Array
     weights: Array | None = None
     ids: GroupIds | None = None
     negative_label: Label | None = None
+    grades: Array | None = None  # the labels, where they are more than two classes
+    known: Array | None = None  # which cells have a label, where some have none
+    segments: GroupIds | None = None  # the name of each row's segment
+    names: tuple[Any, ...] | None = None  # of the k columns, where the caller gave any
 
     def __len__(self) -> int:
         return len(self.positive)
 
-    def __getitem__(self, rows: Any) -> "Batch":
-        """The rows picked by a plain slice, a mask or row numbers."""
+    def map(
+        self,
+        on_array: Callable[[Array], Array],
+        on_ids: Callable[[GroupIds], GroupIds] | None = None,
+    ) -> "Batch":
+        """The batch whose rows `on_array` picks, moves or copies in every column."""
+        on_ids = on_ids or (lambda ids: ids.map(on_array))
         return Batch(
-            self.positive[rows],
-            self.scores[rows],
-            None if self.weights is None else self.weights[rows],
-            None if self.ids is None else self.ids[rows],
+            on_array(self.positive),
+            on_array(self.scores),
+            None if self.weights is None else on_array(self.weights),
+            None if self.ids is None else on_ids(self.ids),
             self.negative_label,
+            None if self.grades is None else on_array(self.grades),
+            None if self.known is None else on_array(self.known),
+            None if self.segments is None else on_ids(self.segments),
+            self.names,
         )
 
-    def copy(self) -> Self:
-        return type(self)(
-            self.positive.copy(),
-            self.scores.copy(),
-            None if self.weights is None else self.weights.copy(),
-            None if self.ids is None else self.ids.copy(),
-            self.negative_label,
-        )
+    def __getitem__(self, rows: Any) -> "Batch":
+        """The rows picked by a plain slice, a mask or row numbers."""
+        return self.map(lambda values: values[rows], lambda ids: ids[rows])
+
+    def part(self, span: slice) -> "Batch":
+        """Some adjacent rows, with no work done: string ids keep their whole dictionary."""
+        return self.map(lambda values: values[span])
+
+    def copy(self) -> "Batch":
+        return self.map(np.ndarray.copy, GroupIds.copy)
 
     def with_scores(self, y_score: Any, name: str = "y_score") -> "Batch":
         """The same rows under other scores, which are checked."""
+        if self.known is not None and not self.known.all():
+            y_score = _filled(y_score, self.known, name)
         scores = check_scores(y_score, name)
         if len(scores) != len(self.positive):
             raise length_error(name, len(scores), len(self))
-        return Batch(self.positive, scores, self.weights, self.ids, self.negative_label)
+        rest = self.negative_label, self.grades, self.known, self.segments
+        return Batch(self.positive, scores, self.weights, self.ids, *rest)
+
+    @property
+    def width(self) -> int:
+        """How many columns of scores there are."""
+        return 1 if self.scores.ndim == 1 else int(self.scores.shape[1])
+
+    def column(self, index: int) -> "Batch":
+        """One column, with all its rows."""
+        if self.scores.ndim == 1:
+            return self
+        one = self.map(lambda cells: _column_of(cells, index), lambda ids: ids)
+        return replace(one, names=None)
+
+    def labelled(self) -> "Batch":
+        """The rows of one column that have a label."""
+        if self.known is None:
+            return self
+        return replace(self, known=None)[np.flatnonzero(self.known)]
+
+    def columns(self) -> list["Batch"]:
+        """The labelled rows of each column."""
+        return [self.column(index).labelled() for index in range(self.width)]
+
+    @staticmethod
+    def side_by_side(columns: Sequence["Batch"], names: tuple[Any, ...] | None) -> "Batch":
+        """The reverse of `column`."""
+        first = columns[0]
+        whole = _joined(columns, lambda arrays: np.stack(arrays).T)
+        if all(column.weights is first.weights for column in columns):
+            whole.weights = first.weights
+        return replace(whole, ids=first.ids, segments=first.segments, names=names)
 
     @staticmethod
     def concatenate(parts: Sequence["Batch"]) -> "Batch":
@@ -58,43 +118,54 @@ class Batch:
         parts = [part for part in parts if len(part.positive)]
         if len(parts) <= 1:
             return parts[0] if parts else Batch(np.empty(0, np.bool_), np.empty(0, np.float32))
-        label = weights = None
-        for part in parts:
-            label = same_negative(label, part.negative_label, None)
-        if any(part.weights is not None for part in parts):
-            weights = np.concatenate(
-                [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
-            )
+        whole = _joined(parts, _end_to_end)
         ids = [part.ids for part in parts if part.ids is not None]
-        return Batch(
-            np.concatenate([part.positive for part in parts]),
-            np.concatenate([part.scores for part in parts]),
-            weights,
-            GroupIds.concatenate(ids) if ids else None,
-            label,
-        )
+        segments = [part.segments for part in parts if part.segments is not None]
+        whole.ids = GroupIds.concatenate(ids) if ids else None
+        whole.segments = GroupIds.concatenate(segments) if segments else None
+        whole.names = parts[0].names
+        return whole
 
-    def to_state(self) -> dict[str, Any]:
-        """Plain arrays, for storage."""
-        return {
-            "positive": np.packbits(self.positive),
-            "scores": self.scores,
-            "weights": self.weights,
-            "ids": None if self.ids is None else self.ids.to_state(),
-            "negative_label": self.negative_label,
-        }
 
-    @staticmethod
-    def from_state(state: dict[str, Any]) -> "Batch":
-        """The reverse of `to_state`, through the same checks as any input."""
-        rows = len(state["scores"])
-        if state["positive"].shape != ((rows + 7) // 8,):
-            raise ValueError("labels and scores differ in length")
-        ids = None if state["ids"] is None else GroupIds.from_state(state["ids"])
-        positive = np.unpackbits(state["positive"], count=rows)
-        batch = check_batch(positive, state["scores"], ids, state["weights"])
-        batch.negative_label = stored_negative(state)
-        return batch
+def _column_of(cells: Array, index: int) -> Array:
+    return cells if cells.ndim == 1 else np.ascontiguousarray(cells[:, index])
+
+
+def _end_to_end(arrays: Sequence[Array]) -> Array:
+    width = max(values.shape[1:] for values in arrays)
+    if width:  # weights for whole rows may meet weights for each cell
+        arrays = [np.broadcast_to(a.reshape(len(a), -1), (len(a), *width)) for a in arrays]
+    return np.concatenate(arrays)
+
+
+_STAND_INS: dict[str, Callable[[Batch], Array]] = {
+    "weights": lambda part: np.ones(len(part)),
+    "grades": lambda part: part.positive.astype(np.float32),
+    "known": lambda part: np.ones(part.positive.shape, np.bool_),
+}
+
+
+def _joined(parts: Sequence[Batch], join: Callable[[Sequence[Array]], Array]) -> Batch:
+    """The arrays of `parts`, joined. One that only some parts have is made up for the others."""
+    whole = Batch(join([part.positive for part in parts]), join([part.scores for part in parts]))
+    for part in parts:
+        whole.negative_label = same_negative(whole.negative_label, part.negative_label, None)
+    for name, stand_in in _STAND_INS.items():
+        given = [getattr(part, name) for part in parts]
+        if any(values is not None for values in given):
+            pairs = zip(parts, given, strict=True)
+            setattr(whole, name, join([stand_in(p) if a is None else a for p, a in pairs]))
+    return whole
+
+
+def _filled(y_score: Any, known: Array, name: str) -> Any:
+    """The scores, with zero for any that is missing in a row without a label."""
+    present, values = without_missing(y_score, name)
+    if present.all() or len(present) != len(known) or (known & ~present).any():
+        return y_score
+    scores = np.zeros(len(present), (values := check_scores(values, name)).dtype)
+    scores[present] = values
+    return scores
 
 
 def length_error(name: str, length: int, rows: int) -> InputError:
@@ -103,21 +174,51 @@ def length_error(name: str, length: int, rows: int) -> InputError:
     )
 
 
+def _check_labelled(
+    y_true: Any, pos_label: Label | None, kind: LabelKind, ignore_label: Label
+) -> Batch:
+    known, labels = labelled_rows(y_true, ignore_label)
+    rows = np.flatnonzero(known)
+    try:
+        kept = check_targets(labels, None, None, pos_label, kind)
+    except InputError as error:
+        raise error.restated(row=None if error.row is None else int(rows[error.row])) from None
+
+    def spread(values: Array) -> Array:
+        full = np.zeros(len(known), values.dtype)
+        full[rows] = values
+        return full
+
+    return kept if len(rows) == len(known) else replace(kept.map(spread), known=known)
+
+
 def check_targets(
-    y_true: Any, group_id: Any = None, sample_weight: Any = None, pos_label: Label | None = None
+    y_true: Any,
+    group_id: Any = None,
+    sample_weight: Any = None,
+    pos_label: Label | None = None,
+    kind: LabelKind = "binary",
+    ignore_label: Label | None = None,
 ) -> Batch:
     """Check all but the scores, which `Batch.with_scores` then supplies."""
-    positive, negative_label = check_labels(y_true, pos_label)
-    rows, weights, ids = len(positive), None, None
+    if ignore_label is not None:
+        batch = _check_labelled(y_true, pos_label, kind, ignore_label)
+    elif kind == "binary" or pos_label is not None:
+        positive, negative_label = check_labels(y_true, pos_label)
+        batch = Batch(positive, positive, None, None, negative_label)
+    else:
+        positive, negative_label, grades = check_grades(y_true, signed=kind == "real")
+        batch = Batch(positive, positive, None, None, negative_label, grades)
+    rows = len(batch.positive)
     if sample_weight is not None:
-        weights = check_weights(sample_weight)
-        if len(weights) != rows:
-            raise length_error("sample_weight", len(weights), rows)
+        batch.weights = check_weights(sample_weight)
+        if len(batch.weights) != rows:
+            raise length_error("sample_weight", len(batch.weights), rows)
     if group_id is not None:
-        ids = GroupIds.read(group_id, rows)
-        if len(ids) != rows:
-            raise length_error("group_id", len(ids), rows)
-    return Batch(positive, positive, weights, ids, negative_label)
+        batch.ids = GroupIds.read(group_id, rows)
+        if len(batch.ids) != rows:
+            raise length_error("group_id", len(batch.ids), rows)
+    return batch
 
 
 def check_batch(
@@ -127,5 +228,5 @@ def check_batch(
     sample_weight: Any = None,
     pos_label: Label | None = None,
 ) -> Batch:
-    """Check one call's arguments."""
+    """Check one call's arguments, for two classes."""
     return check_targets(y_true, group_id, sample_weight, pos_label).with_scores(y_score)

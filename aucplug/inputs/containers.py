@@ -2,6 +2,7 @@
 
 import sys
 from collections import deque
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -35,17 +36,34 @@ def frame_columns(values: Any) -> list[Any] | None:
     return list(values.get_columns() if library == "polars" else values.columns)
 
 
+def named_columns(values: Any) -> list[tuple[Any, Any]] | None:
+    """The name and column of each member of a table or a dict; None for anything else."""
+    if isinstance(values, Mapping):
+        return list(values.items())
+    if (columns := frame_columns(values)) is None:
+        return None
+    names = values.column_names if library_of(values) == "pyarrow" else values.columns
+    return list(zip(names, columns, strict=True))
+
+
 def missing_error(name: str, row: int) -> InputError:
-    return InputError(f"{name} is NaN or missing at row {row}; drop or fill such rows first")
+    return InputError("is NaN or missing", "drop or fill such rows first", argument=name, row=row)
 
 
 def _shape_error(name: str, shape: tuple[int, ...]) -> InputError:
     cure = "pass one value per row"
     if len(shape) == 2 and name == "group_id":
         cure = "for a composite key, pass a list of columns"
+    elif len(shape) == 2 and name == "y_true":
+        cure = "for one-hot labels of two classes pass [:, 1], or use PerColumn for several tasks"
     elif len(shape) == 2 and name != "sample_weight":
-        cure = "pass the positive-class column, such as [:, 1], or use PerColumn for several"
-    return InputError(f"{name} has shape {shape}, not (n,) or (n, 1); {cure}")
+        cure = "for several classes or tasks use PerColumn, and for several models evaluate"
+        if shape[1] == 2:
+            cure = (
+                "for the probabilities of two classes pass [:, 1], for their logits "
+                "[:, 1] - [:, 0], for two models use evaluate, and for two tasks PerColumn"
+            )
+    return InputError(f"has shape {shape}, not (n,) or (n, 1)", cure, argument=name)
 
 
 def only_column(values: Any, name: str, library: str) -> Any:
@@ -87,11 +105,41 @@ def stack_tensors(values: Any, name: str) -> Any:
     return sys.modules["torch"].stack(list(values))
 
 
+def _is_missing(value: Any) -> bool:
+    if type(value) is str:
+        return False
+    return value is None or type(value).__name__ == "NAType" or bool(np.any(value != value))
+
+
 def refuse_missing_objects(values: Any, name: str) -> None:
     """Raise for None, NaN, NaT or pandas' NA among Python objects."""
     for row, value in enumerate(values):
-        if value is None or type(value).__name__ == "NAType" or np.any(value != value):
+        if _is_missing(value):
             raise missing_error(name, row)
+
+
+def without_missing(values: Any, name: str) -> tuple[Array, Any]:
+    """Which rows of a column hold a value, not a null or NaN, and the column of just those."""
+    if (columns := frame_columns(values)) is not None and len(columns) == 1:
+        values = columns[0]
+    library = None if columns and len(columns) > 1 else library_of(values)
+    if library == "polars":
+        values = values.fill_nan(None) if values.dtype.is_float() else values
+        return values.is_not_null().to_numpy(), values.drop_nulls()
+    if library == "pyarrow":
+        present = ~np.asarray(values.is_null(nan_is_null=True))
+        return present, values.filter(present)
+    if library == "pandas":
+        present = ~np.asarray(values.isna())
+        return present, values[present]
+    if isinstance(values, np.ma.MaskedArray):
+        return ~np.ma.getmaskarray(values).ravel(), values.compressed()
+    values = as_column(values, name)
+    if values.dtype.kind == "O":
+        present = ~np.fromiter(map(_is_missing, values), np.bool_, len(values))
+    else:
+        present = values == values
+    return present, values[present]
 
 
 def _from_sequence(values: Any, name: str) -> Array:

@@ -12,7 +12,7 @@ from aucplug.inputs.id_columns import IdColumn, read_column
 from aucplug.kernels.jit import Array
 
 
-def _split_columns(group_id: Any, rows: int | None) -> list[Any]:
+def split_columns(group_id: Any, rows: int | None) -> list[Any]:
     if type(group_id) is np.ndarray:
         return [group_id]
     if library_of(group_id) == "pandas" and getattr(group_id, "nlevels", 1) > 1:
@@ -104,7 +104,7 @@ class GroupIds:
         self.columns = self.read(group_id).copy().columns
 
     @classmethod
-    def _of(cls, columns: Sequence[IdColumn]) -> Self:
+    def of(cls, columns: Sequence[IdColumn]) -> Self:
         ids = cls.__new__(cls)
         ids.columns = tuple(columns)
         return ids
@@ -114,11 +114,11 @@ class GroupIds:
         """Check ids without copying them. `rows` settles what a nested list means."""
         if isinstance(group_id, GroupIds):
             return group_id
-        columns = [read_column(column) for column in _split_columns(group_id, rows)]
+        columns = [read_column(column) for column in split_columns(group_id, rows)]
         lengths = [len(column.values) for column in columns]
         if len(set(lengths)) != 1:
             raise InputError(f"group_id has columns of lengths {lengths}; give each one id per row")
-        return cls._of(columns)
+        return cls.of(columns)
 
     @classmethod
     def concatenate(cls, parts: Sequence["GroupIds"]) -> "GroupIds":
@@ -129,19 +129,26 @@ class GroupIds:
                 f"group_id has {widths[0]} columns in some rows and {widths[-1]} in others; "
                 "use the same key throughout"
             )
-        return cls._of([_join(same) for same in zip(*(p.columns for p in parts), strict=True)])
+        return cls.of([_join(same) for same in zip(*(p.columns for p in parts), strict=True)])
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
     def __getitem__(self, rows: Any) -> "GroupIds":
-        return self._of([column.take(rows) for column in self.columns])
+        return self.of([column.take(rows) for column in self.columns])
 
     def __repr__(self) -> str:
         return f"<GroupIds of {len(self):,} rows>"
 
+    def map(self, function: Callable[[Array], Array]) -> "GroupIds":
+        """The ids whose numbers `function` picks or moves, with the same dictionaries."""
+        return self.of([ids._replace(values=function(ids.values)) for ids in self.columns])
+
+    def part(self, span: slice) -> "GroupIds":
+        return self.map(lambda values: values[span])
+
     def copy(self) -> "GroupIds":
-        return self._of(
+        return self.of(
             [
                 type(ids)(ids.values.copy(), None if ids.words is None else ids.words.copy())
                 for ids in self.columns
@@ -154,7 +161,7 @@ class GroupIds:
             return None
         cast = [_cast(a, b.kind) for a, b in zip(self.columns, other.columns, strict=True)]
         columns = [column for column in cast if column is not None]
-        return self._of(columns) if len(columns) == len(cast) else None
+        return self.of(columns) if len(columns) == len(cast) else None
 
     def word_count(self) -> int:
         """How many strings the dictionaries hold."""
@@ -178,7 +185,7 @@ class GroupIds:
 
         def ids_of(keys: Array) -> GroupIds:
             parts = [keys] if distinct is None else list(distinct[keys].T.copy())
-            return self._of(
+            return self.of(
                 [
                     blank._replace(values=part.view(blank.values.dtype))
                     if blank.words is None
@@ -207,4 +214,4 @@ class GroupIds:
         ]
         if len({column.values.shape for column in columns}) != 1 or columns[0].values.ndim != 1:
             raise ValueError("the columns of ids differ in shape")
-        return cls._of(columns)
+        return cls.of(columns)

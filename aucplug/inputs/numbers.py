@@ -21,16 +21,15 @@ def _as_floats(values: Array, name: str) -> Array:
         if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in set(map(type, values))):
             refuse_missing_objects(values, name)
             row = next(r for r, v in enumerate(values) if not isinstance(v, Real | Decimal))
-            raise InputError(f"{name} holds {values[row]!r} at row {row}; convert it to numbers")
+            cause = f"holds {values[row]!r}"
+            raise InputError(cause, "convert it to numbers", argument=name, row=row)
     elif not np.can_cast(values.dtype, np.longdouble) and len(values):
-        raise InputError(
-            f"{name} holds {values.dtype} values, such as {values[:1].tolist()[0]!r} at row 0; "
-            "convert it to real numbers"
-        )
+        cause = f"holds {values.dtype} values, such as {values[:1].tolist()[0]!r}"
+        raise InputError(cause, "convert it to real numbers", argument=name, row=0)
     try:
         return values.astype(_FLOAT32 if np.can_cast(values.dtype, _FLOAT32) else _FLOAT64)
     except OverflowError as error:
-        raise InputError(f"{name} holds a number beyond float64; rescale it") from error
+        raise InputError("holds a number beyond float64", "rescale it", argument=name) from error
 
 
 def _first_rounded(values: Array, floats: Array) -> int | None:
@@ -61,8 +60,11 @@ def check_scores(y_score: Any, name: str = "y_score") -> Array:
         row = _first_rounded(values, scores)
         if row is not None:
             raise InputError(
-                f"{name} holds {values[row]} at row {row}, which is too large or too precise for "
-                "float64 to rank exactly; subtract an offset, or pass ranks"
+                f"holds {values[row]}",
+                "that is too large or too precise for float64 to rank exactly, so subtract an "
+                "offset, or pass ranks",
+                argument=name,
+                row=row,
             )
     scores = np.ascontiguousarray(scores)
     if (
@@ -72,6 +74,14 @@ def check_scores(y_score: Any, name: str = "y_score") -> Array:
     ):
         raise missing_error(name, int(np.isnan(scores).argmax()))
     return scores
+
+
+def require_within(values: Array, low: float, high: float, name: str, cure: str) -> None:
+    """Raise, at the first such row, if any of the checked numbers lies outside these ends."""
+    if values.size and (float(values.min()) < low or float(values.max()) > high):
+        place = tuple(np.argwhere((values < np.float64(low)) | (values > np.float64(high)))[0])
+        cause = f"is outside {low:g} to {high:g} ({values[place]})"
+        raise InputError(cause, cure, argument=name, row=int(place[0]))
 
 
 def check_weights(sample_weight: Any) -> Array:
@@ -86,8 +96,6 @@ def check_weights(sample_weight: Any) -> Array:
         if np.isnan(weight):
             raise missing_error("sample_weight", row)
         fault = "negative" if weight < 0 else "infinite" if np.isinf(weight) else "too large"
-        raise InputError(
-            f"sample_weight is {fault} ({weight}) at row {row}; "
-            f"use weights from 0 to {checks.LARGEST_WEIGHT:g}"
-        )
+        cure = f"use weights from 0 to {checks.LARGEST_WEIGHT:g}"
+        raise InputError(f"is {fault} ({weight})", cure, argument="sample_weight", row=row)
     return weights

@@ -83,7 +83,7 @@ def _compare_weighted_pairs(
 
 
 def group_aucs(scores: Array, edges: Array, weights: Array | None, totals: Array) -> Array:
-    """Each group's AUC, or NaN where a class has no weight. May reorder `scores` within a class.
+    """Each group's AUC, or NaN where a class has no weight.
 
     `totals` is the weight between each two edges.
     """
@@ -101,9 +101,7 @@ def group_aucs(scores: Array, edges: Array, weights: Array | None, totals: Array
     def sort(group: int) -> float:
         start, middle, stop = edges[2 * group : 2 * group + 3].tolist()
         if weights is None and stop - start <= share:
-            negatives, positives = scores[start:middle], scores[middle:stop]
-            negatives.sort()
-            positives.sort()
+            negatives, positives = np.sort(scores[start:middle]), np.sort(scores[middle:stop])
             return pairs.half_wins(negatives, positives) / (2 * len(negatives) * len(positives))
         positive = np.zeros(stop - start, np.bool_)
         positive[middle - start :] = True

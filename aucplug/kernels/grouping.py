@@ -56,7 +56,7 @@ def _scatter(
 
 
 @kernel
-def _number_keys(keys: Array, codes: Array, distinct: Array) -> int:
+def number_keys_into(keys: Array, codes: Array, distinct: Array) -> int:
     """Number the keys in order of appearance. Returns how many, or -1 if `distinct` is full."""
     slots = np.zeros(4 * len(distinct), np.uint32)
     mask, count = at(len(slots) - 1), 0
@@ -83,7 +83,7 @@ def _group_part(keys: Array, positive: Array, values: Array, out: Array) -> tupl
     while count < 0:
         room *= 8
         distinct = np.empty(room, np.int64)
-        count = _number_keys(keys, codes, distinct)
+        count = number_keys_into(keys, codes, distinct)
     cursors = np.zeros(2 * count, np.int64)
     for row in range(len(keys)):
         codes[row] = 2 * codes[row] + positive[row]

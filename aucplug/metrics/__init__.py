@@ -1,1 +1,1 @@
-"""The metrics: one file each, on the bases in `base` and `grouped`."""
+"""One file for each metric, on the bases in `base`, `grouped` and `summed`."""

@@ -5,9 +5,11 @@ from typing import Any
 from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch, check_batch
 from aucplug.inputs.labels import Label, check_pos_label
+from aucplug.inputs.settings import check_fraction
 from aucplug.kernels import pairs, tally
 from aucplug.metrics.base import RowMetric
-from aucplug.metrics.score_table import ScoreTable, check_fraction, require_both_classes
+from aucplug.views.rows import RowView
+from aucplug.views.score_table import require_both_classes
 
 
 def _check_max_fpr(max_fpr: Any) -> float | None:
@@ -18,7 +20,7 @@ def _check_max_fpr(max_fpr: Any) -> float | None:
 def exact_auc(batch: Batch, max_fpr: float | None = None) -> float:
     """The AUC of checked rows. Raises UndefinedMetricError if they have none."""
     if max_fpr is not None:
-        return ScoreTable._outline(batch)._partial_auc(max_fpr)
+        return RowView(batch).outline.partial_auc(max_fpr=max_fpr)
     if batch.weights is None:
         half_wins, negatives, positives = pairs.count_pairs(batch.positive, batch.scores)
         require_both_classes(negatives, positives, batch.positive)
@@ -26,6 +28,10 @@ def exact_auc(batch: Batch, max_fpr: float | None = None) -> float:
     rows, *totals = tally.weighted_rows(batch.positive, batch.scores, batch.weights)
     require_both_classes(totals[0], totals[1], batch.positive)
     return tally.long_area(rows, *totals)
+
+
+def auc_of(rows: RowView) -> float:
+    return exact_auc(rows.batch)
 
 
 def auc(
@@ -79,12 +85,17 @@ class AUC(RowMetric):
     0.75
     """
 
-    _base_name = "auc_exact"
-    _over_scores = "sum"
+    base_name, value_range, chance, over_scores = "auc_exact", (0, 1), 0.5, "sum"
 
     def __init__(self, *, max_fpr: float | None = None, pos_label: Label | None = None) -> None:
         self.max_fpr = _check_max_fpr(max_fpr)
         super().__init__(pos_label=pos_label)
 
-    def _score(self, batch: Batch) -> float:
-        return exact_auc(batch, self.max_fpr)
+    @property
+    def title(self) -> str:
+        return "AUC" if self.max_fpr is None else f"AUC to FPR {self.max_fpr:g}"
+
+    def value(self, rows: RowView) -> float:
+        if self.max_fpr is None:
+            return rows.shared(auc_of)
+        return rows.outline.partial_auc(max_fpr=self.max_fpr)

@@ -1,76 +1,100 @@
 """What every metric is, and the base of those that keep their rows."""
 
+import math
 import re
-import threading
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from aucplug.errors import InputError, UndefinedMetricError, undefined
-from aucplug.inputs.batch import Batch, check_targets
-from aucplug.inputs.labels import Label, canonical, check_pos_label
-from aucplug.inputs.rows import Rows
-from aucplug.metrics.score_table import ScoreTable
-from aucplug.storage import Stored, setting_defaults
+from aucplug.inputs.batch import Batch
+from aucplug.inputs.numbers import require_within
+from aucplug.state.accumulator import Accumulator
+from aucplug.state.rows import Rows
+from aucplug.views.rows import RowView
+from aucplug.views.score_table import ScoreTable
+
+_DESCRIPTION = [
+    "needs_groups",
+    "multi_column",
+    "label_kind",
+    "score_scale",
+    "higher_is_better",
+    "value_range",
+    "chance",
+]
 
 
-class Metric(Stored):
-    """One number, higher being better, over all the rows that it has been given.
+class Metric(Accumulator):
+    """One number over all the rows that it has been given, and a description of that number.
 
-    Every metric keeps these laws:
-
-    - Any split of the rows into batches, any order and any tree of merges give the same value.
-    - A call that raises leaves the state as it was.
-    - No memory is shared with an input or with another metric.
-    - `compute` changes nothing, and may be called between updates.
-    - Threads may share one metric.
+    To write one, subclass `RowMetric`, `GroupMetric` or `SumMetric`. The constructor's parameters
+    are its settings: keep each in an attribute of the same name, then call this constructor.
 
     Attributes
     ----------
+    name : str
+        For logs: `base_name`, by default from the class's name, and any changed settings.
+    title : str
+        For people, such as ``"NDCG@10"``.
+    higher_is_better : bool or None
+        None where neither direction is, so that nothing stops or searches on it.
+    value_range : (float, float)
+    chance : float or None
+        The value of scores that know nothing, where that is a constant.
+    label_kind : {"binary", "graded", "real"}
+        Two classes, grades of zero or more, or any numbers.
+    score_scale : {"any", "probability", "logit"}
+        What the scores must be. With "any", only their order counts.
     needs_groups : bool
         Whether `group_id` is required. If not, it is refused.
     multi_column : bool
         Whether scores have shape ``(n, k)``.
     """
 
-    needs_groups = False
-    multi_column = False
-    _base_name = "metric"
-
-    def __init__(self, *, pos_label: Label | None = None) -> None:
-        self.pos_label = check_pos_label(pos_label)
-        self._lock = threading.RLock()
-        self._clear()
+    base_name = ""
+    higher_is_better: bool | None = True
+    value_range = (-math.inf, math.inf)
+    chance: float | None = None
+    score_scale: Literal["any", "probability", "logit"] = "any"
 
     @abstractmethod
-    def _clear(self) -> None:
-        """Set the state to that of no rows."""
+    def value_of(self, state: Any) -> float:
+        """The value of a settled state. Raises UndefinedMetricError if it has none."""
 
-    @abstractmethod
-    def _add(self, batch: Batch) -> None:
-        """Take in checked rows, copying what is kept; or raise with nothing changed."""
+    def value(self, rows: RowView) -> float:
+        """The value of one or more rows. NaN or UndefinedMetricError says that they have none."""
+        batch = rows.batch if self.needs_groups else replace(rows.batch, ids=None)
+        return self.value_of(self.empty_state().added(batch).settled())
 
-    @abstractmethod
-    def _absorb(self, other: Self) -> None:
-        """Take in the state of a metric with equal settings; or raise with nothing changed."""
+    def measure(self, rows: RowView) -> float:
+        """`value` of any rows, as a float. Raises UndefinedMetricError rather than give NaN."""
+        if not len(rows):
+            raise UndefinedMetricError("the metric is undefined: there are no rows")
+        return defined(self.value(rows))
 
-    @abstractmethod
-    def _value(self) -> float:
-        """The metric's value. Raises UndefinedMetricError if it has none."""
+    @property
+    def state_key(self) -> Hashable:
+        """Metrics with equal keys can read one state."""
+        return self.specification
 
-    @abstractmethod
-    def _describe(self) -> str:
-        """A few words on how much the state holds."""
+    def exact(self) -> "Metric":
+        """The metric that this one stands in for, where it keeps less than the rows."""
+        return self.fresh()
 
-    def _check_targets(self, y_true: Any, group_id: Any, sample_weight: Any) -> Batch:
-        if (group_id is None) == self.needs_groups:
-            kind = type(self).__name__
-            raise InputError(
-                f"{kind} needs group_id; pass the user or query of each row"
-                if self.needs_groups
-                else f"{kind} takes no group_id; use GAUC for the AUC within groups"
+    def describe_as(self, inner: "Metric") -> None:
+        """Take on the description of a metric that this one wraps."""
+        for name in _DESCRIPTION:
+            setattr(self, name, getattr(inner, name))
+
+    def check_rows(self, batch: Batch, name: str = "y_score") -> None:
+        if self.score_scale == "probability":
+            cure = f"{self.title} needs probabilities, so for logits "
+            cure += (
+                "set from_logits=True" if "from_logits" in self.settings else "apply the sigmoid"
             )
-        return check_targets(y_true, group_id, sample_weight, self.pos_label)
+            require_within(batch.scores, 0, 1, name, cure)
 
     def update(
         self, y_true: Any, y_score: Any, group_id: Any = None, *, sample_weight: Any = None
@@ -80,31 +104,16 @@ class Metric(Stored):
         Parameters
         ----------
         y_true : array-like of shape (n,)
-            Booleans, 0/1 or -1/1, or any two values of which one is `pos_label`.
+            Booleans, 0/1 or -1/1, or any two values of which one is `pos_label`. Some metrics take
+            grades, or any numbers.
         y_score : array-like of shape (n,)
-            Scores on any real scale; higher means more likely positive.
+            Higher means more likely positive. Any real scale, unless `score_scale` names one.
         group_id : array-like of shape (n,), or a list of them
             Each row's group. For grouped metrics only.
         sample_weight : array-like of shape (n,), optional
             Finite weights of zero or more. Rows given none weigh 1.
         """
-        batch = self._check_targets(y_true, group_id, sample_weight).with_scores(y_score)
-        with self._lock:
-            self._add(batch)
-        return self
-
-    def merge(self, other: Self) -> Self:
-        """Add the rows of `other`, which is left as it is, and return this metric."""
-        if not isinstance(other, Metric) or self.specification != other.specification:
-            theirs = other.specification if isinstance(other, Metric) else type(other).__name__
-            raise InputError(
-                f"cannot merge {theirs} into {self.specification}; "
-                "the class and all settings must be the same"
-            )
-        first, second = sorted((self, other), key=id)  # one order of locking, so no deadlock
-        with first._lock, second._lock:
-            self._absorb(other)
-        return self
+        return self.add(self.read(y_true, y_score, group_id, sample_weight))
 
     def compute(self, *, strict: bool = False) -> float:
         """The value over all rows so far.
@@ -113,22 +122,11 @@ class Metric(Stored):
         `strict` raises UndefinedMetricError.
         """
         try:
-            with self._lock:
-                return self._value()
+            return defined(self.value_of(self.state))
         except UndefinedMetricError as error:
             if strict:
                 raise
             return undefined(error)
-
-    def reset(self) -> Self:
-        """Forget all rows, and return this metric."""
-        with self._lock:
-            self._clear()
-        return self
-
-    def fresh(self, **changes: Any) -> Self:
-        """A metric with these settings, apart from any `changes`, and no rows."""
-        return type(self)(**self.settings | changes)
 
     def bind(
         self, y_true: Any, *, group_id: Any = None, sample_weight: Any = None
@@ -145,92 +143,78 @@ class Metric(Stored):
         >>> score([0.9, 0.1, 0.8, 0.7]), score([0.9, 0.1, 0.2, 0.7])
         (1.0, 0.5)
         """
-        targets = self._check_targets(y_true, group_id, sample_weight).copy()
-        evaluate = self.fresh()._prepare(targets)
-        return lambda y_score: evaluate(targets.with_scores(y_score))
+        self.check_groups(group_id)
+        metric, targets = self.fresh(), self.read_targets(y_true, group_id, sample_weight).copy()
+        common: dict[Hashable, Any] = {}
+        return lambda y_score: metric.measure(RowView(metric.scored(targets, y_score), common))
 
-    def _prepare(self, targets: Batch) -> Callable[[Batch], float]:
-        """A function that gives the value of `targets` under any scores."""
-
-        def evaluate(batch: Batch) -> float:
-            metric = self.fresh()
-            metric._add(batch)
-            return metric._value()
-
-        return evaluate
-
-    def _changed_settings(self) -> dict[str, Any]:
-        defaults = setting_defaults(type(self))
-        return {name: value for name, value in self.settings.items() if value != defaults[name]}
+    @property
+    def title(self) -> str:
+        return type(self).__name__
 
     @property
     def name(self) -> str:
         """A name for logs, such as ``auc_grouped_uniform``, that tells settings apart."""
-        parts = [
-            value.name if isinstance(value, Metric) else str(value)
-            for value in self._changed_settings().values()
-        ]
-        return re.sub(r"[^\w.]+", "_", "_".join([self._base_name, *parts])).rstrip("_")
+        base = self.base_name or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+        return log_name(base, self.changed_settings())
 
-    @property
-    def specification(self) -> str:
-        """The class and its settings, as code. Metrics merge when these are equal."""
 
-        def shown(name: str, value: Any) -> str:
-            value = canonical(value) if name == "pos_label" else value
-            return f"{name}={value.specification if isinstance(value, Metric) else repr(value)}"
+def log_name(base: str, settings: dict[str, Any]) -> str:
+    parts = [
+        value.name
+        if isinstance(value, Metric)
+        else str(value)
+        if value is not True or name == "pos_label"
+        else name
+        for name, value in settings.items()
+    ]
+    return re.sub(r"[^\w.]+", "_", "_".join([base, *parts])).rstrip("_")
 
-        arguments = ", ".join(shown(*item) for item in self._changed_settings().items())
-        return f"{type(self).__name__}({arguments})"
 
-    def __repr__(self) -> str:
-        with self._lock:
-            return f"<{self.specification}: {self._describe()}>"
+def defined(value: Any) -> float:
+    if math.isnan(value):
+        raise UndefinedMetricError("the metric is undefined: its formula gives NaN for these rows")
+    return float(value)
 
-    def _snapshot(self) -> dict[str, Any]:
-        with self._lock:
-            return self._state()
+
+def settings_of(metric: Any, name: str = "metric") -> Metric:
+    """A checked argument that is a metric, without its rows."""
+    if not isinstance(metric, Metric):
+        raise InputError(f"{name} is {metric!r}; pass a metric, such as AUC()")
+    return metric.fresh()
 
 
 class RowMetric(Metric):
-    """A metric that keeps every row. A subclass gives only `_score`."""
+    """A metric that keeps every row. A subclass gives only `value`.
 
-    # Set where the value is a sum, or a maximum, over distinct scores of terms that depend only on
-    # the class weights below, at and above each. Clusters can then compute it range by range.
-    _over_scores: Literal["sum", "max"] | None = None
+    Attributes
+    ----------
+    over_scores : {"sum", "max"} or None
+        Set where the value is a sum, or a maximum, over distinct scores of terms that depend only
+        on the class weights below, at and above each. Clusters then compute it range by range.
+
+    Examples
+    --------
+    >>> class TopScore(RowMetric):
+    ...     def value(self, rows):
+    ...         return rows.scores[rows.positive].max()
+    >>> metric = TopScore().update([1, 0], [0.5, 0.7])
+    >>> metric.name, metric.compute()
+    ('top_score', 0.5)
+    """
+
+    over_scores: Literal["sum", "max"] | None = None
 
     @abstractmethod
-    def _score(self, batch: Batch) -> float:
-        """The value of these rows. Raises UndefinedMetricError if they have none."""
+    def value(self, rows: RowView) -> float:
+        """The value of one or more rows. NaN or UndefinedMetricError says that they have none."""
 
-    def _clear(self) -> None:
-        self._rows = Rows()
+    def empty_state(self) -> Rows:
+        return Rows(self.needs_groups)
 
-    def _add(self, batch: Batch) -> None:
-        self._rows.add(batch)
-
-    def _absorb(self, other: Self) -> None:
-        self._rows.add(other._rows.batch(), merging=True)
-
-    def _value(self) -> float:
-        return self._score(self._rows.batch())
-
-    def _prepare(self, targets: Batch) -> Callable[[Batch], float]:
-        return self._score
-
-    def _describe(self) -> str:
-        return f"{len(self._rows):,} rows"
-
-    def _state(self) -> dict[str, Any]:
-        return self._rows.batch().to_state()
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        batch = Batch.from_state(state)
-        if len(batch) and (batch.ids is None) == self.needs_groups:
-            raise ValueError("the rows do not suit this metric")
-        self._rows.add(batch)
+    def value_of(self, state: Rows) -> float:
+        return self.measure(RowView(state.batch()))
 
     def table(self) -> ScoreTable:
         """The weight of each class at each score, from which every curve is drawn."""
-        with self._lock:
-            return ScoreTable.of(self._rows.batch())
+        return ScoreTable.of(self.state.batch())

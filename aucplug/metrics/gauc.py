@@ -6,11 +6,12 @@ from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.labels import Label
 from aucplug.kernels.group_pairs import group_aucs
 from aucplug.kernels.jit import Array
-from aucplug.metrics.grouped import GroupedRowMetric
-from aucplug.metrics.groups import Layout
+from aucplug.metrics.grouped import GroupMetric
+from aucplug.views.groups import GroupView
+from aucplug.views.rows import RowView
 
 
-class GAUC(GroupedRowMetric):
+class GAUC(GroupMetric):
     """GAUC over batches; see `gauc`. A group's rows may arrive in any batch, in any order.
 
     Examples
@@ -22,10 +23,11 @@ class GAUC(GroupedRowMetric):
     (2, 1)
     """
 
-    _base_name = "auc_grouped"
+    base_name, value_column, value_range, chance = "auc_grouped", "auc", (0, 1), 0.5
 
-    def _score_groups(self, layout: Layout, scores: Array) -> Array:
-        return group_aucs(scores, layout.edges, layout.weights, layout.class_totals)
+    def group_values(self, groups: GroupView) -> Array:
+        layout = groups.layout
+        return group_aucs(groups.scores, layout.edges, layout.weights, layout.class_totals)
 
 
 def gauc(
@@ -60,8 +62,8 @@ def gauc(
     0.5
     """
     metric = GAUC(weighting, pos_label=pos_label)
-    batch = metric._check_targets(y_true, group_id, sample_weight).with_scores(y_score)
+    rows = RowView(metric.read(y_true, y_score, group_id, sample_weight))
     try:
-        return metric._score(batch)
+        return metric.value(rows)
     except UndefinedMetricError as error:
         return undefined(error)

@@ -1,57 +1,42 @@
 """The bases of metrics that average a value over groups."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from aucplug.errors import InputError, UndefinedMetricError, undefined
-from aucplug.inputs.batch import Batch
-from aucplug.inputs.ids import GroupIds
 from aucplug.inputs.labels import Label
+from aucplug.inputs.settings import check_choice
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric, RowMetric
-from aucplug.metrics.groups import GroupTotals, GroupValues, Layout, check_weighting, no_groups
-from aucplug.table import Table
+from aucplug.state.rows import Rows
+from aucplug.table import Table, portable
+from aucplug.views.group_means import WEIGHTINGS, GroupTotals, GroupValues, no_groups
+from aucplug.views.groups import GroupView
+from aucplug.views.rows import RowView
 
 
-def _portable(ids: Array) -> Array:
-    """Ids in a type that both pandas and Polars take."""
-    if ids.dtype.kind in "mM":
-        unit = np.datetime_data(ids.dtype)[0]
-        if unit not in ("ms", "us", "ns") and ids.dtype != "datetime64[D]":
-            return ids.astype(f"{ids.dtype.kind}8[ms]")
-    return ids
-
-
-def table_by_id(name: str, group_ids: GroupIds, columns: dict[str, Array]) -> Table:
-    """`columns` in ascending order of the ids, which come first as `name`, or `name_0` and on."""
-    ids = group_ids.to_numpy()
-    names = [name] if len(ids) == 1 else [f"{name}_{index}" for index in range(len(ids))]
-    columns = dict(zip(names, map(_portable, ids), strict=True)) | columns
-    order = ids[0].argsort() if len(ids) == 1 else np.lexsort(ids[::-1])
-    return Table({name: column[order] for name, column in columns.items()})
-
-
-class GroupedMetric(Metric):
-    """A weighted mean over groups. A subclass gives `_group_values`."""
+class MeanOverGroups(Metric):
+    """A weighted mean over groups, whatever it keeps of them."""
 
     needs_groups = True
-    _value_column = "auc"
-    weighting: str
+    value_column = ""
+
+    def __init__(self, weighting: str = "impressions", *, pos_label: Label | None = None) -> None:
+        self.weighting = check_choice("weighting", weighting, WEIGHTINGS)
+        super().__init__(pos_label=pos_label)
 
     @abstractmethod
-    def _group_values(self) -> GroupValues:
-        """The value of each group in the state."""
+    def groups_of(self, state: Any) -> GroupValues:
+        """The value of each group in a settled state."""
 
-    def _value(self) -> float:
-        return self.totals().mean()
+    def value_of(self, state: Any) -> float:
+        return self.groups_of(state).totals().mean()
 
     def totals(self) -> GroupTotals:
         """The sums behind the mean, and the counts of groups used and skipped."""
-        with self._lock:
-            return self._group_values().totals(self.weighting)
+        return self.groups_of(self.state).totals()
 
     @property
     def groups_used(self) -> int:
@@ -60,7 +45,7 @@ class GroupedMetric(Metric):
 
     @property
     def groups_skipped(self) -> int:
-        """How many groups are left out for lack of a class."""
+        """How many groups are left out, as for lack of a class."""
         return self.totals().skipped
 
     def per_group(self) -> Table:
@@ -69,15 +54,17 @@ class GroupedMetric(Metric):
         A skipped group has the value NaN and the weight 0. A composite key gives the columns
         ``id_0``, ``id_1`` and so on.
         """
-        with self._lock:
-            groups = self._group_values()
-            columns = {
-                self._value_column: groups.values,
-                "positives": groups.class_totals[1::2],
-                "negatives": groups.class_totals[::2],
-                "weight": groups.weights(self.weighting),
-            }
-            return table_by_id("id", groups.ids(), columns)
+        groups = self.groups_of(self.state)
+        ids = groups.ids().to_numpy()
+        names = ["id"] if len(ids) == 1 else [f"id_{index}" for index in range(len(ids))]
+        columns = dict(zip(names, map(portable, ids), strict=True)) | {
+            self.value_column or self.base_name or "value": groups.values,
+            "positives": groups.class_totals[1::2],
+            "negatives": groups.class_totals[::2],
+            "weight": groups.weights,
+        }
+        order = ids[0].argsort() if len(ids) == 1 else np.lexsort(ids[::-1])
+        return Table({name: column[order] for name, column in columns.items()})
 
     def quantiles(self, q: Any = (0.1, 0.25, 0.5, 0.75, 0.9)) -> Any:
         """Quantiles of the groups' values, as `numpy.quantile` gives them.
@@ -92,46 +79,48 @@ class GroupedMetric(Metric):
         shares = np.asarray(q)
         if shares.dtype.kind not in "iuf" or not ((shares >= 0) & (shares <= 1)).all():
             raise InputError(f"q is {q!r}; pass numbers from 0 to 1")
-        with self._lock:
-            groups = self._group_values()
-            values = groups.values[~np.isnan(groups.values)]
+        groups = self.groups_of(self.state)
+        values = groups.values[~np.isnan(groups.values)]
         try:
-            groups.totals("uniform").mean()
+            return np.quantile(values, shares) if len(values) else groups.totals().mean()
         except UndefinedMetricError as error:
             return shares * undefined(error)
-        return np.quantile(values, shares)
 
 
-class GroupedRowMetric(GroupedMetric, RowMetric):
-    """A grouped metric that keeps every row. A subclass gives only `_score_groups`."""
+class GroupMetric(MeanOverGroups, RowMetric):
+    """A mean over groups that keeps every row. A subclass gives only `group_values`.
 
-    def __init__(self, weighting: str = "impressions", *, pos_label: Label | None = None) -> None:
-        self.weighting = check_weighting(weighting)
-        super().__init__(pos_label=pos_label)
+    Parameters
+    ----------
+    weighting : {"impressions", "positives", "uniform", "pairs"}
+        A group counts by its rows, its positives, once, or by its positive-negative pairs.
+    pos_label : number or str, optional
+        The label of the positive class.
+
+    Examples
+    --------
+    >>> class TopIsPositive(GroupMetric):
+    ...     def group_values(self, groups):
+    ...         return [groups.labels[own][groups.scores[own].argmax()] for own in groups]
+    >>> TopIsPositive().update([1, 0, 1, 0], [9, 1, 2, 7], ["ann", "ann", "bo", "bo"]).compute()
+    0.5
+    """
 
     @abstractmethod
-    def _score_groups(self, layout: Layout, scores: Array) -> Array:
-        """Each group's value, or NaN to skip it. The arranged `scores` may be overwritten."""
+    def group_values(self, groups: GroupView) -> Array:
+        """Each group's value, or NaN to skip it."""
 
-    def _values_of(self, batch: Batch) -> GroupValues:
-        if not len(batch):
-            return no_groups()
-        layout, scores = Layout.with_scores(batch)
-        return layout.label(self._score_groups(layout, scores))
+    def weighed(self, groups: GroupView) -> GroupValues:
+        """`group_values`, with each group's weight in the mean."""
+        layout, values = groups.layout, self.group_values(groups)
+        return GroupValues.of(values, layout.class_totals, layout.ids, self.weighting)
 
-    def _group_values(self) -> GroupValues:
-        return self._values_of(self._rows.batch())
+    def each_group(self, rows: RowView) -> GroupValues:
+        """The value and weight of each group of any rows."""
+        return self.weighed(rows.groups) if len(rows) else no_groups()
 
-    def _score(self, batch: Batch) -> float:
-        return self._values_of(batch).totals(self.weighting).mean()
+    def groups_of(self, state: Rows) -> GroupValues:
+        return self.each_group(RowView(state.batch()))
 
-    def _prepare(self, targets: Batch) -> Callable[[Batch], float]:
-        if not len(targets):
-            return self._score
-        layout = Layout.reusable(targets)
-
-        def evaluate(batch: Batch) -> float:
-            values = self._score_groups(layout, layout.arrange(batch.scores))
-            return layout.label(values).totals(self.weighting).mean()
-
-        return evaluate
+    def value(self, rows: RowView) -> float:
+        return self.each_group(rows).totals().mean()

@@ -1,8 +1,7 @@
 """The Kolmogorov-Smirnov statistic."""
 
-from aucplug.inputs.batch import Batch
 from aucplug.metrics.base import RowMetric
-from aucplug.metrics.score_table import ScoreTable
+from aucplug.views.rows import RowView
 
 
 class KS(RowMetric):
@@ -16,8 +15,7 @@ class KS(RowMetric):
     0.5
     """
 
-    _base_name = "ks"
-    _over_scores = "max"
+    base_name, value_range, over_scores = "ks", (0, 1), "max"
 
-    def _score(self, batch: Batch) -> float:
-        return ScoreTable._outline(batch)._ks()
+    def value(self, rows: RowView) -> float:
+        return rows.outline.ks()

@@ -1,46 +1,64 @@
 """NDCG at k, averaged over groups."""
 
-from numbers import Integral
+from collections.abc import Callable
 
-from aucplug.errors import InputError
+import numpy as np
+
+from aucplug.inputs.batch import Batch
 from aucplug.inputs.labels import Label
-from aucplug.kernels.gains import group_ndcgs
+from aucplug.inputs.numbers import require_within
+from aucplug.inputs.settings import check_choice
 from aucplug.kernels.jit import Array
-from aucplug.metrics.grouped import GroupedRowMetric
-from aucplug.metrics.groups import Layout
+from aucplug.metrics.top_k import TopK
+from aucplug.views.groups import GroupView
+
+_GAINS: dict[str, Callable[[Array], Array]] = {
+    "linear": np.positive,
+    "exponential": lambda grades: np.expm1(grades * np.log(2)),
+}
+_LARGEST_EXPONENT = 63
 
 
-class NDCG(GroupedRowMetric):
+class NDCG(TopK):
     """The discounted gain of each group's top `k` rows, over the best possible, averaged.
 
-    Tied rows share their gains, as in scikit-learn. As for GAUC, a group that lacks a class is
-    skipped: no ranking of it is better than another. A positive's gain is its `sample_weight`,
-    and a row of weight zero takes no rank.
+    Labels are two classes or grades of zero or more. A `sample_weight` multiplies the gain.
 
     Parameters
     ----------
-    k : int
-        How many ranks count.
-    weighting : {"uniform", "impressions", "positives", "pairs"}
-        How much each group counts; see `gauc`.
-    pos_label : number or str, optional
-        The label of the positive class.
+    gain : {"linear", "exponential"}
+        The grade itself, as in scikit-learn, or ``2 ** grade - 1``, as in LightGBM and XGBoost.
+    k, weighting, keep_all_groups, pos_label
+        As for `TopK`.
 
     Examples
     --------
-    >>> NDCG(1).update([1, 0, 1, 0], [0.9, 0.1, 0.2, 0.7], ["ann", "ann", "bo", "bo"]).compute()
-    0.5
+    >>> NDCG(1).update([3, 0, 1, 2], [0.9, 0.1, 0.7, 0.2], ["ann", "ann", "bo", "bo"]).compute()
+    0.75
     """
 
-    _base_name = _value_column = "ndcg"
+    base_name, short_title = "ndcg", "NDCG"
 
     def __init__(
-        self, k: int, weighting: str = "uniform", *, pos_label: Label | None = None
+        self,
+        k: int,
+        weighting: str = "uniform",
+        *,
+        gain: str = "linear",
+        keep_all_groups: bool = False,
+        pos_label: Label | None = None,
     ) -> None:
-        if not isinstance(k, Integral) or k < 1:
-            raise InputError(f"k is {k!r}; pass a whole number of ranks, 1 or more")
-        self.k: int = int(k)
-        super().__init__(weighting, pos_label=pos_label)
+        self.gain = check_choice("gain", gain, tuple(_GAINS))
+        super().__init__(k, weighting, keep_all_groups=keep_all_groups, pos_label=pos_label)
 
-    def _score_groups(self, layout: Layout, scores: Array) -> Array:
-        return group_ndcgs(scores, layout.edges, layout.weights, layout.class_totals, self.k)
+    def check_rows(self, batch: Batch, name: str = "y_score") -> None:
+        if self.gain == "exponential" and batch.grades is not None:
+            cure = "for labels this large, use gain='linear'"
+            require_within(batch.grades, 0, _LARGEST_EXPONENT, "y_true", cure)
+
+    def gains(self, groups: GroupView) -> Array | None:
+        return groups.gains(_GAINS[self.gain])
+
+    def formula(self, groups: GroupView, ranks: Array, gains: Array | None) -> Array:
+        discounts = 1 / np.log2(ranks + 1)
+        return groups.discounted(discounts, gains) / groups.best_discounted(discounts, gains)

@@ -1,9 +1,9 @@
 """AUC over a range of false-positive rates."""
 
-from aucplug.inputs.batch import Batch
 from aucplug.inputs.labels import Label
 from aucplug.metrics.base import RowMetric
-from aucplug.metrics.score_table import ScoreTable, check_fpr_range
+from aucplug.views.rows import RowView
+from aucplug.views.score_table import check_fpr_range
 
 
 class PartialAUC(RowMetric):
@@ -24,8 +24,7 @@ class PartialAUC(RowMetric):
     1.0
     """
 
-    _base_name = "auc_partial"
-    _over_scores = "sum"
+    base_name, value_range, chance, over_scores = "auc_partial", (0, 1), 0.5, "sum"
 
     def __init__(
         self, min_fpr: float = 0.0, max_fpr: float | None = None, *, pos_label: Label | None = None
@@ -33,5 +32,9 @@ class PartialAUC(RowMetric):
         self.min_fpr, self.max_fpr = check_fpr_range(min_fpr, max_fpr)
         super().__init__(pos_label=pos_label)
 
-    def _score(self, batch: Batch) -> float:
-        return ScoreTable._outline(batch)._partial_auc(self.max_fpr, self.min_fpr)
+    @property
+    def title(self) -> str:
+        return f"AUC at FPR {self.min_fpr:g} to {self.max_fpr:g}"
+
+    def value(self, rows: RowView) -> float:
+        return rows.outline.partial_auc(self.min_fpr, self.max_fpr)

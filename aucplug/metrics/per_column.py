@@ -1,19 +1,20 @@
 """Any metric over scores of shape (n, k): multi-task, multi-label or multi-class."""
 
-import re
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch
+from aucplug.inputs.columns import ColumnReader, Names
 from aucplug.inputs.containers import as_column
-from aucplug.inputs.labels import Label, canonical, same_negative, stored_negative
-from aucplug.kernels.jit import Array
-from aucplug.metrics.base import Metric
-from aucplug.metrics.column_batch import check_column_targets, each_column
+from aucplug.inputs.labels import Label, canonical, check_ignore_label
+from aucplug.inputs.settings import check_flag
+from aucplug.metrics.base import Metric, defined, log_name
+from aucplug.state.columns import Columns, positive_weight
 from aucplug.table import Table
+from aucplug.views.rows import RowView
 
 
 def _check_classes(classes: Any) -> list[Label]:
@@ -24,29 +25,27 @@ def _check_classes(classes: Any) -> list[Label]:
     return labels
 
 
-def _positive_weights(batch: Batch) -> Array:
-    weights = batch.weights
-    return np.array(
-        [np.count_nonzero(c) if weights is None else weights[c].sum() for c in batch.positive.T],
-        np.float64,
-    )
-
-
 class PerColumn(Metric):
     """One metric for each column of scores, averaged: scikit-learn's one-vs-rest.
 
-    `y_score` has shape (n, k). `y_true` holds binary labels of the same shape, or one class label
-    for each row. All columns share `group_id` and `sample_weight`.
+    `y_score` has shape (n, k). `y_true` holds labels of the same shape, or one class label for each
+    row, and then the scores are the classes' probabilities. `sample_weight` has shape (n,) or
+    (n, k). The columns of frames are matched by name where they have the same names.
 
     Parameters
     ----------
     metric : Metric
         What to compute for each column. Only its settings are used, not its rows.
     average : {"macro", "weighted"}
-        Columns count equally, or by the weight of their positives. The average is undefined if
-        a column that counts is.
+        Columns count equally, or by the weight of their positives.
     classes : list, optional
         The class label of each column. By default 0 to k - 1.
+    from_logits : bool
+        Whether the scores are a softmax's logits, for one class label a row.
+    ignore_label : number or str, optional
+        A label, such as -1 or NaN, that marks a cell as having none.
+    skip_undefined : bool
+        Leave a column with no value out of the average, which is otherwise undefined too.
 
     Examples
     --------
@@ -56,9 +55,18 @@ class PerColumn(Metric):
     [1.0, 0.5, 1.0]
     """
 
-    multi_column = True
+    format_version = 2
 
-    def __init__(self, metric: Metric, average: str = "macro", classes: Any = None) -> None:
+    def __init__(
+        self,
+        metric: Metric,
+        average: str = "macro",
+        classes: Any = None,
+        *,
+        from_logits: bool = False,
+        ignore_label: Label | None = None,
+        skip_undefined: bool = False,
+    ) -> None:
         if not isinstance(metric, Metric) or metric.multi_column:
             raise InputError(f"metric is {metric!r}; pass a metric of one column, such as AUC()")
         if not isinstance(average, str) or average not in ("macro", "weighted"):
@@ -67,121 +75,110 @@ class PerColumn(Metric):
             )
         self.metric, self.average = metric.fresh(), average
         self.classes = None if classes is None else _check_classes(classes)
-        self.needs_groups = metric.needs_groups
+        self.from_logits = check_flag("from_logits", from_logits)
+        self.ignore_label = check_ignore_label(ignore_label, metric.pos_label)
+        self.skip_undefined = check_flag("skip_undefined", skip_undefined)
+        if from_logits and metric.score_scale == "logit":
+            raise InputError(
+                f"from_logits turns the scores into probabilities, so take it off {metric.title}"
+            )
+        self.describe_as(metric)
+        self.multi_column, self.score_scale = True, "logit" if from_logits else metric.score_scale
+        self.reader = ColumnReader(
+            metric.pos_label,
+            metric.label_kind,
+            self.ignore_label,
+            None if self.classes is None else tuple(self.classes),
+            takes_classes=True,
+            from_logits=self.from_logits,
+        )
         super().__init__(pos_label=metric.pos_label)
 
     @property
     def name(self) -> str:
         """A name for logs, such as ``auc_exact_macro``."""
-        parts = [self.metric.name, self.average, *map(str, self.classes or ())]
-        return re.sub(r"[^\w.]+", "_", "_".join(parts))
+        changed = self.changed_settings().items()
+        rest = {
+            name: value for name, value in changed if name not in ("metric", "average", "classes")
+        }
+        return log_name(
+            "_".join([self.metric.name, self.average, *map(str, self.classes or ())]), rest
+        )
 
-    def _clear(self) -> None:
-        self._columns: list[Metric] = []
-        self._positives = np.empty(0)
-        self._negative_label: Label | None = None
+    @property
+    def title(self) -> str:
+        return f"{self.metric.title}, {self.average} average"
 
-    def _check_targets(self, y_true: Any, group_id: Any, sample_weight: Any) -> Batch:
-        if (group_id is None) == self.needs_groups:
-            self.metric._check_targets(y_true, group_id, sample_weight)  # raises, with the cure
-        return check_column_targets(y_true, group_id, sample_weight, self.pos_label, self.classes)
+    def exact(self) -> Metric:
+        return self.fresh(metric=self.metric.exact())
 
-    def _take_in(
-        self, positives: Array, label: Label | None, feed: Callable[[int, Metric], Any]
-    ) -> None:
-        """Refuse all that could fail in one column but not another, then `feed` each column."""
-        if not len(positives):
-            return
-        if self._columns and len(positives) != len(self._columns):
-            raise InputError(
-                f"y_score has {len(positives)} columns, but earlier rows had "
-                f"{len(self._columns)}; keep the same columns throughout"
-            )
-        columns = self._columns or [self.metric.fresh() for _ in positives]
-        for index, column in enumerate(columns):
-            feed(index, column)
-        self._positives = positives + (self._positives if self._columns else 0)
-        self._columns, self._negative_label = columns, label
+    def empty_state(self) -> Columns:
+        return Columns(self.metric.empty_state())
 
-    def _add(self, batch: Batch) -> None:
-        no_negatives = np.logical_and.reduce(batch.positive, axis=1)
-        label = same_negative(self._negative_label, batch.negative_label, no_negatives)
-        parts = list(each_column(batch))
-        self._take_in(_positive_weights(batch), label, lambda i, column: column._add(parts[i]))
+    def check_groups(self, group_id: Any) -> None:
+        self.metric.check_groups(group_id)
 
-    def _absorb(self, other: Self) -> None:
-        label = same_negative(self._negative_label, other._negative_label, None)
-        self._take_in(other._positives, label, lambda i, column: column._absorb(other._columns[i]))
+    def read_targets(self, y_true: Any, group_id: Any, sample_weight: Any) -> Batch:
+        return self.reader.targets(y_true, group_id, sample_weight)
 
-    def _label(self, index: int) -> Label:
-        return index if self.classes is None else self.classes[index]
+    def read_scores(self, targets: Batch, y_score: Any, name: str = "y_score") -> Batch:
+        return self.reader.scored(targets, y_score, name)
 
-    def _in_column(self, index: int, value_of: Callable[[int], float]) -> float:
+    def check_rows(self, batch: Batch, name: str = "y_score") -> None:
+        self.metric.check_rows(batch, name)
+
+    def _labels(self, count: int, names: Names | None) -> Sequence[Any]:
+        return self.classes or names or range(count)
+
+    def _in_column(self, label: Any, index: int, value_of: Callable[[int], float]) -> float:
         try:
-            return value_of(index)
+            return defined(value_of(index))
         except UndefinedMetricError as error:
-            raise UndefinedMetricError(f"in column {self._label(index)!r}, {error}") from None
+            raise UndefinedMetricError(f"in column {label!r}, {error}") from None
 
-    def _mean(self, positives: Array, value_of: Callable[[int], float]) -> float:
+    def mean(
+        self, positives: Any, value_of: Callable[[int], float], names: Names | None = None
+    ) -> float:
+        """The average of each column's value, given the weight of each one's positives."""
         if not len(positives):
             raise UndefinedMetricError("the metric is undefined: there are no rows")
+        positives, labels = np.asarray(positives), self._labels(len(positives), names)
         weighted = self.average == "weighted" and positives.any()
         weights = positives / positives.max() if weighted else np.ones(len(positives))
-        counted = np.flatnonzero(weights)
-        values = [self._in_column(index, value_of) for index in counted.tolist()]
-        return float(np.average(values, weights=weights[counted]))
+        counted, values = np.flatnonzero(weights).tolist(), {}
+        for index in counted:
+            try:
+                values[index] = self._in_column(labels[index], index, value_of)
+            except UndefinedMetricError:
+                if not self.skip_undefined or (index == counted[-1] and not values):
+                    raise
+        return float(np.average([*values.values()], weights=weights[[*values]]))
 
-    def _column_value(self, index: int) -> float:
-        return self._columns[index].compute(strict=True)
+    def value_of(self, state: Columns) -> float:
+        return self.mean(
+            state.positives, lambda i: self.metric.value_of(state.states[i]), state.names
+        )
 
-    def _value(self) -> float:
-        return self._mean(self._positives, self._column_value)
+    def value(self, rows: RowView) -> float:
+        columns = rows.shared(RowView.columns)
+        positives = [positive_weight(column.batch) for column in columns]
+        return self.mean(positives, lambda i: self.metric.measure(columns[i]), rows.batch.names)
 
     def per_column(self) -> Table:
-        """One row per column: its number or class, its value, and the weight of its positives."""
-        with self._lock:
-            values = np.empty(len(self._columns))
-            for index in range(len(values)):
-                try:
-                    values[index] = self._in_column(index, self._column_value)
-                except UndefinedMetricError as error:
-                    values[index] = undefined(error)
-            labels = np.array([self._label(index) for index in range(len(values))])
-            return Table(column=labels, value=values, positives=self._positives.copy())
+        """One row per column: its name, class or number, its value, and its positives' weight."""
+        state = self.state
+        labels = self._labels(len(state.states), state.names)[: len(state.states)]
+        values = np.empty(len(labels))
+        for index, label in enumerate(labels):
+            try:
+                values[index] = self._in_column(
+                    label, index, lambda i: self.metric.value_of(state.states[i])
+                )
+            except UndefinedMetricError as error:
+                values[index] = undefined(error)
+        return Table(column=np.array(labels), value=values, positives=state.positives.copy())
 
-    def _prepare(self, targets: Batch) -> Callable[[Batch], float]:
-        # Class numbers become columns only once the scores tell how many there are.
-        prepared: dict[int, tuple[Array, Sequence[Callable[[Batch], float]]]] = {}
-
-        def evaluate(batch: Batch) -> float:
-            parts = list(each_column(batch))
-            if len(parts) not in prepared:
-                prepared[len(parts)] = _positive_weights(batch), [*map(self.metric._prepare, parts)]
-            positives, scorers = prepared[len(parts)]
-            return self._mean(positives, lambda index: scorers[index](parts[index]))
-
-        return evaluate
-
-    def _describe(self) -> str:
-        if not self._columns:
-            return "0 rows"
-        return f"{len(self._columns):,} columns of {self._columns[0]._describe()}"
-
-    def _state(self) -> dict[str, Any]:
-        return {
-            "columns": [column._snapshot() for column in self._columns],
-            "positives": self._positives,
-            "negative_label": self._negative_label,
-        }
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        positives = np.array(state["positives"], np.float64)
-        if (
-            positives.shape != (len(state["columns"]),)
-            or not (np.isfinite(positives) & (positives >= 0)).all()
-            or len(positives) not in (0, len(self.classes or positives))
-        ):
+    def restore(self, stored: dict[str, Any]) -> None:
+        if self.classes and len(stored["columns"]) not in (0, len(self.classes)):
             raise ValueError("the columns are inconsistent")
-        self._take_in(
-            positives, stored_negative(state), lambda i, c: c._restore(state["columns"][i])
-        )
+        super().restore(stored)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from aucplug.errors import UndefinedMetricError, undefined
-from aucplug.inputs.batch import Batch, check_batch
+from aucplug.inputs.batch import check_batch
 from aucplug.inputs.labels import Label, check_pos_label
 from aucplug.metrics.base import RowMetric
-from aucplug.metrics.score_table import ScoreTable
+from aucplug.views.rows import RowView
 
 
 def average_precision(
@@ -30,7 +30,7 @@ def average_precision(
         pos_label = check_pos_label(pos_label)
     batch = check_batch(y_true, y_score, None, sample_weight, pos_label)
     try:
-        return ScoreTable._outline(batch)._average_precision()
+        return RowView(batch).outline.average_precision()
     except UndefinedMetricError as error:
         return undefined(error)
 
@@ -44,8 +44,8 @@ class AveragePrecision(RowMetric):
     0.75
     """
 
-    _base_name = "average_precision"
-    _over_scores = "sum"
+    base_name, title = "average_precision", "Average precision"
+    value_range, over_scores = (0, 1), "sum"
 
-    def _score(self, batch: Batch) -> float:
-        return ScoreTable._outline(batch)._average_precision()
+    def value(self, rows: RowView) -> float:
+        return rows.outline.average_precision()

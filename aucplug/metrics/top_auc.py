@@ -1,9 +1,9 @@
 """AUC at the top of the ranking."""
 
-from aucplug.inputs.batch import Batch
 from aucplug.inputs.labels import Label
+from aucplug.inputs.settings import check_fraction
 from aucplug.metrics.base import RowMetric
-from aucplug.metrics.score_table import ScoreTable, check_fraction
+from aucplug.views.rows import RowView
 
 
 class TopAUC(RowMetric):
@@ -23,11 +23,15 @@ class TopAUC(RowMetric):
     0.5
     """
 
-    _base_name = "auc_top"
+    base_name, value_range, chance = "auc_top", (0, 1), 0.5
 
     def __init__(self, fraction: float, *, pos_label: Label | None = None) -> None:
         self.fraction = check_fraction(fraction, "fraction")
         super().__init__(pos_label=pos_label)
 
-    def _score(self, batch: Batch) -> float:
-        return ScoreTable._outline(batch)._top_auc(self.fraction)
+    @property
+    def title(self) -> str:
+        return f"AUC of the top {100 * self.fraction:g}%"
+
+    def value(self, rows: RowView) -> float:
+        return rows.outline.top_auc(self.fraction)

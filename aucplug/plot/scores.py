@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from aucplug.errors import InputError
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
-from aucplug.metrics.score_table import ScoreTable, score_table
 from aucplug.plot.axes import DOTS, GUIDE, OUTLINE, axes_or_new, entry, finish, percent
+from aucplug.views.score_table import ScoreTable, score_table
 
 _STEPS = 400
 _TAIL, _MOST_BINS = 0.001, 10_000
@@ -29,7 +29,7 @@ def _table(source: Any, y_score: Any) -> ScoreTable:
             f"cannot plot a {type(source).__name__}; pass labels and scores, a ScoreTable, "
             "or a metric that has table()"
         )
-    source._totals()  # raises, naming the absent class, where there would be nothing to draw
+    source.totals()  # raises, naming the absent class, where there would be nothing to draw
     return source
 
 

@@ -102,7 +102,7 @@ def _shift(study: Study, model: Model) -> Finding:
     for size, name, rows in others:
         both = Batch.concatenate([main, rows])
         both.positive = np.arange(len(both)) >= len(main)  # KS between sets, not between classes
-        distance = KS()._score(both)
+        distance = KS().add(both).compute(strict=True)
         limit = max(_LARGEST_SHIFT, _KS_CRITICAL * math.sqrt(1 / size + 1 / main_size))
         findings.append((distance > limit, distance, name))
     shifted, distance, name = max(findings)

@@ -11,10 +11,10 @@ from aucplug.errors import InputError
 from aucplug.inputs.batch import check_targets
 from aucplug.inputs.containers import frame_columns
 from aucplug.inputs.labels import Label, check_pos_label
-from aucplug.metrics.slices import Slices
 from aucplug.reporting.checks import Check, run_checks
 from aucplug.reporting.study import Study
 from aucplug.statistics.intervals import Method
+from aucplug.views.slices import Slices
 
 # Past these a page cannot be read, and a column was probably passed by mistake.
 _MOST_SCORES, _MOST_SLICINGS, _MOST_SLICES, _MOST_SETS = 10, 20, 1000, 100

@@ -8,12 +8,13 @@ import numpy as np
 from aucplug.inputs.batch import Batch
 from aucplug.metrics.auc import exact_auc
 from aucplug.metrics.gauc import GAUC
-from aucplug.metrics.score_table import ScoreTable
-from aucplug.metrics.slices import Slices
 from aucplug.statistics.intervals import Method
 from aucplug.statistics.results import Comparison, Interval
 from aucplug.statistics.slices import SliceComparison
 from aucplug.table import Table
+from aucplug.views.rows import RowView
+from aucplug.views.score_table import ScoreTable
+from aucplug.views.slices import Slices
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Contest:
 def _model(name: str, rows: Batch, methods: list[Method]) -> Model:
     gauc = groups = None
     if rows.ids is not None:
-        gauc, groups = methods[1].interval(rows), Table(auc=GAUC()._values_of(rows).values)
+        gauc, groups = methods[1].interval(rows), Table(auc=GAUC().each_group(RowView(rows)).values)
     return Model(name, rows, ScoreTable.of(rows), methods[0].interval(rows), gauc, groups)
 
 

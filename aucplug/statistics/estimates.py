@@ -9,11 +9,12 @@ import numpy as np
 
 from aucplug.inputs.batch import Batch
 from aucplug.kernels import grouping, placements
-from aucplug.kernels.group_pairs import group_aucs
 from aucplug.kernels.jit import Array, frozen
 from aucplug.kernels.threads import over_rows, run, thread_count
-from aucplug.metrics.groups import GroupTotals, Layout
-from aucplug.metrics.score_table import require_both_classes
+from aucplug.metrics.gauc import GAUC
+from aucplug.views.groups import Layout
+from aucplug.views.rows import rescored
+from aucplug.views.score_table import require_both_classes
 
 
 class Estimate(NamedTuple):
@@ -70,7 +71,7 @@ def auc_estimate(batches: Sequence[Batch]) -> Estimate:
         squares, shared = sums[:2], 2 * _correction(len(keys)) * sums[2]
         counts = sums[3:].astype(int).tolist()
         units = "group with a negative", "group with a positive"
-        totals = np.diff(edges) if rows.weights is None else Layout.reusable(rows).class_totals
+        totals = np.diff(edges) if rows.weights is None else Layout.of(rows).class_totals
         sides = [totals[::2], totals[1::2]]
     variance = shared + sum(_correction(n) * part for n, part in zip(counts, squares, strict=True))
     scarce = int(counts[1] <= counts[0])
@@ -80,24 +81,13 @@ def auc_estimate(batches: Sequence[Batch]) -> Estimate:
 
 def gauc_estimate(batches: Sequence[Batch], weighting: str) -> Estimate:
     """The variance of a weighted mean of groups, paired by group if there are two batches."""
-    if not len(batches[0]):
-        GroupTotals().mean()  # raises, naming the cause
-    if len(batches) == 1:
-        layout, only = Layout.with_scores(batches[0])
-        arranged = [only]
-    else:
-        layout = Layout.reusable(batches[0])
-        arranged = [layout.arrange(batch.scores) for batch in batches]
-    groups = [
-        layout.label(group_aucs(scores, layout.edges, layout.weights, layout.class_totals))
-        for scores in arranged
-    ]
-    totals = [one.totals(weighting) for one in groups]
+    groups = [GAUC(weighting).each_group(view) for view in rescored([*batches])]
+    totals = [one.totals() for one in groups]
     values = [total.mean() for total in totals]
     deviations = groups[-1].values - values[-1]
     if len(groups) == 2:
         deviations -= groups[0].values - values[0]
-    weights = groups[0].weights(weighting)
+    weights = groups[0].weights
     pull = np.nan_to_num(deviations, copy=False) * (weights / totals[0].weight)
     used = totals[0].used
     stderr = math.sqrt(_correction(used) * np.square(pull).sum())

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 from aucplug.errors import InputError, UndefinedMetricError, UndefinedMetricWarning, warn
 from aucplug.inputs.batch import Batch, check_targets
 from aucplug.inputs.labels import Label, check_pos_label
-from aucplug.metrics.groups import check_weighting
+from aucplug.inputs.settings import check_choice
 from aucplug.statistics.estimates import Estimate, auc_estimate, gauc_estimate
 from aucplug.statistics.results import Comparison, Interval, check_level
+from aucplug.views.group_means import WEIGHTINGS
 
 Result = TypeVar("Result", Interval, Comparison)
 
@@ -25,7 +26,7 @@ class Method:
 
     def __post_init__(self) -> None:
         check_level(self.level)
-        check_weighting(self.weighting)
+        check_choice("weighting", self.weighting, WEIGHTINGS)
 
     def _estimate(self, batches: Sequence[Batch]) -> Estimate:
         if self.metric == "GAUC" and batches[0].ids is None:

@@ -9,10 +9,10 @@ import numpy as np
 from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.labels import Label
-from aucplug.metrics.slices import MOST_SLICES, Slices
 from aucplug.statistics.intervals import Method, check_rows
 from aucplug.statistics.results import BETTER, NO_VERDICT, UNCLEAR, WORSE, Comparison
 from aucplug.table import Table
+from aucplug.views.slices import MOST_SLICES, Slices
 
 _NUMBERS = "baseline", "candidate", "difference", "stderr", "low", "high", "p_value"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from aucplug.streams.settings import check_count
+from aucplug.inputs.settings import check_count
 
 _MOST_KEPT = 10_000
 _MESSAGES = {

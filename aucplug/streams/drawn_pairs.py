@@ -8,11 +8,11 @@ import numpy as np
 from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.batch import check_batch
 from aucplug.inputs.labels import Label, check_pos_label
+from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
-from aucplug.metrics.score_table import require_both_classes
 from aucplug.statistics.estimates import Estimate
 from aucplug.statistics.results import Interval, check_level
-from aucplug.streams.settings import check_count
+from aucplug.views.score_table import require_both_classes
 
 _MOST_PAIRS = 10**8
 

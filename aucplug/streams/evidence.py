@@ -37,7 +37,7 @@ class Look:
 
     @cached_property
     def estimate(self) -> Estimate:
-        rows = [self.metric._rows.batch()]
+        rows = [self.metric.state.batch()]
         if self.watched.needs_groups:
             return gauc_estimate(rows, self.watched.weighting)
         return auc_estimate(rows)
@@ -90,7 +90,7 @@ class Evidence:
             if kept is not self._window:
                 windows.insert(0, (kept, with_ids))  # first, as it checks more than the other
         for window, batch in windows:
-            window._forms.admit(batch)
+            window.state.forms.admitted(batch)
         self._kept = kept
         return windows
 
@@ -103,14 +103,14 @@ class Evidence:
     def to_state(self) -> dict[str, Any] | None:
         if self._kept is None:
             return None
-        rows = None if self._kept is self._window else self._kept._snapshot()
+        rows = None if self._kept is self._window else self._kept.snapshot()
         return {"grouped": self._kept.needs_groups, "rows": rows}
 
     def restore(self, state: dict[str, Any] | None) -> None:
         if state is not None:
             self._kept = self._window_for(bool(state["grouped"]))
             if self._kept is not self._window:
-                self._kept._restore(state["rows"])
+                self._kept.restore(state["rows"])
         held = 0 if self._kept is None else self._kept.row_count
         if held != (self._window.row_count if self._wanted else 0):
             raise ValueError("the monitor's rows are not those of its window")

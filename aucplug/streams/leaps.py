@@ -61,7 +61,9 @@ class Leaps:
         return bool(self.state[2] > _NEVER)
 
     def copy(self) -> "Leaps":
-        return Leaps(self._size, self.state)
+        leaps = object.__new__(Leaps)
+        leaps._size, leaps.state = self._size, self.state.copy()
+        return leaps
 
     def settle_at(self, step: int) -> None:
         self.state[0], self.state[2] = step, _NEVER

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from operator import methodcaller
 from statistics import NormalDist
 from typing import Any
 
@@ -12,12 +13,12 @@ import numpy as np
 from aucplug.errors import InputError, UndefinedMetricError
 from aucplug.inputs.batch import length_error
 from aucplug.inputs.ids import GroupIds
+from aucplug.inputs.settings import check_count, check_share
+from aucplug.state.storage import Stored, setting_defaults
 from aucplug.statistics.results import Interval
-from aucplug.storage import Stored, setting_defaults
 from aucplug.streams.alerts import Alert, AlertLog
 from aucplug.streams.evidence import Evidence, measure_of
 from aucplug.streams.schedule import Schedule
-from aucplug.streams.settings import check_count, check_share
 from aucplug.streams.user_quantile import Users, quantile_drop
 from aucplug.streams.window import Window
 
@@ -149,22 +150,20 @@ class Monitor(Stored):
         window, grouped = self.window, self.window.needs_groups
         if group_id is None and self.quantile is not None:
             raise InputError("a quantile of per-user AUC needs group_id; pass each row's user")
-        targets = window._check_targets(y_true, group_id if grouped else None, sample_weight)
-        rows = with_ids = targets.with_scores(y_score)
+        rows = with_ids = window.read(y_true, y_score, group_id if grouped else None, sample_weight)
         if group_id is not None and not grouped:
             with_ids = replace(rows, ids=GroupIds.read(group_id, len(rows)))
             if (length := len(with_ids.ids or ())) != len(rows):
                 raise length_error("group_id", length, len(rows))
-        times, alerts = window._times(timestamp, len(rows)), []
+        times, alerts = window.read_times(timestamp, len(rows)), []
         with self._lock:
             windows = self._evidence.admit(rows, with_ids)
             for piece, when, period_ends in self._schedule.pieces(len(rows), times):
                 for each, batch in windows:
-                    with each._lock:
-                        each._add(batch[piece], when)
+                    each.advance(methodcaller("added", batch[piece], when))
                 if period_ends:
                     alerts += self._check()
-            window._warn_if_stuck()
+            window.warn_if_stuck()
             self._log.deliver(self.callback)
         return alerts
 
@@ -235,10 +234,10 @@ class Monitor(Stored):
     def __repr__(self) -> str:
         return f"<Monitor of {self.window!r}: {len(self._log.alerts):,} alerts>"
 
-    def _state(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
         with self._lock:
             return {
-                "window": self.window._snapshot(),
+                "window": self.window.snapshot(),
                 "evidence": self._evidence.to_state(),
                 "schedule": self._schedule.to_state(),
                 "log": self._log.to_state(),
@@ -247,8 +246,8 @@ class Monitor(Stored):
                 "most_rows": self._most_rows,
             }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        self.window._restore(state["window"])
+    def restore(self, state: dict[str, Any]) -> None:
+        self.window.restore(state["window"])
         self._evidence.restore(state["evidence"])
         self._schedule.restore(state["schedule"])
         self._log.restore(state["log"])

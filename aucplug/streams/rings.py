@@ -1,18 +1,17 @@
 """What a window holds: its last rows, or one metric for each step of time."""
 
-from collections import deque
-from copy import copy
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch
+from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
-from aucplug.streams.forms import rows_to_state
+from aucplug.state.base import State
+from aucplug.streams.forms import rows_from_stored, rows_to_stored
 from aucplug.streams.leaps import SETTLE, Leaps
-from aucplug.streams.settings import check_count
 
 # Runs of this many small batches are joined, so that array headers stay negligible.
 _SMALL_BATCH, _LONGEST_RUN = 1024, 128
@@ -20,62 +19,71 @@ _SMALL_BATCH, _LONGEST_RUN = 1024, 128
 _SPARE_STEPS = 100
 
 
-class RowRing:
+class RowRing(NamedTuple):
     """The last `size` rows, in blocks. A block is dropped when its last row has expired."""
 
-    def __init__(self, metric: Metric, size: int) -> None:
-        self._metric, self._size = metric, size
-        self._blocks: deque[Batch] = deque()
-        self._held = self._run = 0
-
-    def __len__(self) -> int:
-        return min(self._held, self._size)
-
-    def add(self, batch: Batch) -> None:
-        blocks, rows = self._blocks, len(batch.positive)
-        if rows > self._size:
-            batch, rows = batch[-self._size :], self._size
-        if not rows:
-            return
-        blocks.append(batch.copy())
-        self._held += rows
-        while self._held - len(blocks[0].positive) >= self._size:
-            self._held -= len(blocks.popleft().positive)
-        self._run = min(self._run + 1, len(blocks)) if rows < _SMALL_BATCH else 0
-        if self._run == _LONGEST_RUN:
-            run = [blocks.pop() for _ in range(self._run)]
-            blocks.append(Batch.concatenate(run[::-1]))
-            self._run = 0
-
-    def _live_blocks(self) -> deque[Batch]:
-        if self._held > self._size:
-            self._blocks[0] = self._blocks[0][self._held - self._size :]
-            self._held = self._size
-        return self._blocks
-
-    def joined(self) -> Metric:
-        metric = self._metric.fresh()
-        for block in self._live_blocks():
-            metric._add(block)
-        return metric
-
-    def to_state(self) -> dict[str, Any]:
-        blocks = [*self._live_blocks()]
-        return {"rows": rows_to_state(Batch.concatenate(blocks)) if blocks else None}
-
-
-@dataclass
-class _Step:
     metric: Metric
+    size: int
+    blocks: tuple[Batch, ...] = ()
+    held: int = 0
+    run: int = 0
+    late_rows: int = 0
+
+    @property
+    def rows(self) -> int:
+        return min(self.held, self.size)
+
+    def added(self, batch: Batch) -> "RowRing":
+        metric, size, blocks, held, run, _ = self
+        rows = len(batch.positive)
+        if rows > size:
+            batch, rows = batch[-size:], size
+        if not rows:
+            return self
+        blocks, held, expired = (*blocks, batch.copy()), held + rows, 0
+        while held - len(blocks[expired].positive) >= size:
+            held, expired = held - len(blocks[expired].positive), expired + 1
+        blocks = blocks[expired:]
+        run = min(run + 1, len(blocks)) if rows < max(_SMALL_BATCH, size // 512) else 0
+        if run == _LONGEST_RUN:
+            blocks, run = (*blocks[:-run], Batch.concatenate(blocks[-run:])), 0
+        return RowRing(metric, size, blocks, held, run)
+
+    def merged(self, other: "RowRing") -> "RowRing":
+        raise InputError(
+            "windows of rows cannot merge, since two streams have no common order; use "
+            "duration=, or pool what they hold with first.current().merge(second.current())"
+        )
+
+    def _live_blocks(self) -> list[Batch]:
+        return [first[self.held - self.rows :] for first in self.blocks[:1]] + [*self.blocks[1:]]
+
+    def joined(self) -> State:
+        state: State = self.metric.empty_state()
+        for block in self._live_blocks():
+            state = state.added(block)
+        return state.settled()
+
+    def to_stored(self) -> dict[str, Any]:
+        blocks = self._live_blocks()
+        return {"rows": rows_to_stored(Batch.concatenate(blocks)) if blocks else None}
+
+    def restored(self, stored: dict[str, Any]) -> "RowRing":
+        return self if stored["rows"] is None else self.added(rows_from_stored(stored["rows"]))
+
+
+class _Step(NamedTuple):
+    state: State
     rows: int = 0
     left_out: int = 0  # how many of them count among the ring's late rows
 
 
 class TimeRing:
-    """One metric for each of the last `size` steps of time that has rows.
+    """One state for each of the last `size` steps of time that has rows.
 
     While a leap of the clock is in doubt, the steps that it left behind and any late rows are kept
-    aside. They come back if the clock does.
+    aside. They come back if the clock does. Like any state it never changes: its private methods
+    work on a copy that nobody else has yet.
 
     Attributes
     ----------
@@ -84,15 +92,26 @@ class TimeRing:
     """
 
     def __init__(self, metric: Metric, size: int) -> None:
-        self._metric, self._size = metric, size
+        self._metric, self._empty, self._size = metric, metric.empty_state(), size
         self._steps: dict[int, _Step] = {}
         self._aside: dict[int, _Step] = {}
         self._newest: int | None = None
         self.leaps = Leaps(size)
         self.late_rows = 0
 
-    def __len__(self) -> int:
+    @property
+    def rows(self) -> int:
         return sum(step.rows for step in self._steps.values())
+
+    def _copy(self) -> "TimeRing":
+        ring = object.__new__(TimeRing)
+        ring.__dict__ = self.__dict__.copy()
+        ring._steps, ring._aside, ring.leaps = (
+            self._steps.copy(),
+            self._aside.copy(),
+            self.leaps.copy(),
+        )
+        return ring
 
     def _move_to(self, newest: int, keep: bool = False) -> None:
         """End the ring with step `newest`. With `keep`, the steps that leave are set aside."""
@@ -102,39 +121,40 @@ class TimeRing:
         reached = inside if keep or self._newest is None else range(self._newest, newest + 1)
         self._newest = newest
         for number in [number for number in self._aside if number in reached]:
-            self._steps[number] = self._aside.pop(number)
-            self._leave_out(self._steps[number], 0)
+            self._steps[number] = self._leave_out(self._aside.pop(number), 0)
         for number in [number for number in self._steps if number not in inside]:
             step = self._steps.pop(number)
             if number > newest:
-                self._leave_out(step, step.rows)
+                step = self._leave_out(step, step.rows)
             if keep:
                 self._aside[number] = step
         self._trim()
 
-    def _leave_out(self, step: _Step, rows: int) -> None:
+    def _leave_out(self, step: _Step, rows: int) -> _Step:
         self.late_rows += rows - step.left_out
-        step.left_out = rows
+        return _Step(step.state, step.rows, rows)
 
     def _trim(self) -> None:
         while len(self._aside) > self._size + _SPARE_STEPS:
             del self._aside[next(iter(self._aside))]
 
-    def _step_for(self, number: int, rows: int, late: int) -> Metric:
-        """The metric of a step, in the ring or aside, which the caller then gives `rows` rows."""
+    def _give(self, number: int, more: Batch | State, rows: int, late: int) -> None:
+        """Add `rows` rows to a step, in the ring or aside."""
         assert self._newest is not None
         steps = self._steps if number > self._newest - self._size else self._aside
-        step = steps[number] = steps.get(number) or _Step(self._metric.fresh())
-        step.rows += rows
-        step.left_out += late
-        if steps is self._aside:
-            self._trim()
-        else:
-            self._leave_out(step, 0)
-        return step.metric
+        state, held, left_out = steps.get(number) or _Step(self._empty)
+        state = state.added(more) if isinstance(more, Batch) else state.merged(more)
+        step = _Step(state, held + rows, left_out + late)
+        steps[number] = step if steps is self._aside else self._leave_out(step, 0)
+        self._trim()
 
-    def add(self, batch: Batch, steps: Array, times: Array) -> None:
-        """Take in rows, given the step and time of each, or one for all."""
+    def added(self, batch: Batch, steps: Array, times: Array) -> "TimeRing":
+        """With these rows too, given the step and time of each, or one for all."""
+        ring = self._copy()
+        ring._add(batch, steps, times)
+        return ring
+
+    def _add(self, batch: Batch, steps: Array, times: Array) -> None:
         start, in_doubt = 0, self.leaps.in_doubt
         for row, kind, clock in self.leaps.follow(steps, times, len(batch)):
             self._add_run(batch[start:row], steps[start:row], in_doubt)
@@ -156,7 +176,7 @@ class TimeRing:
             late = len(batch) if last < oldest else 0
             self.late_rows += late
             if len(batch) and (in_doubt or not late):
-                self._step_for(last, len(batch), late)._add(batch)
+                self._give(last, batch, len(batch), late)
             return
         if first < oldest:
             # A row is late by the rows before it, not by those after it in its own batch.
@@ -181,10 +201,15 @@ class TimeRing:
             stop = int(steps.searchsorted(number, "right"))
             rows = batch[start:stop] if order is None else batch[order[start:stop]]
             late = len(rows) if number <= self._newest - self._size else 0
-            self._step_for(number, len(rows), late)._add(rows)
+            self._give(number, rows, len(rows), late)
             start = stop
 
-    def absorb(self, other: "TimeRing") -> None:
+    def merged(self, other: "TimeRing") -> "TimeRing":
+        ring = self._copy()
+        ring._absorb(other)
+        return ring
+
+    def _absorb(self, other: "TimeRing") -> None:
         self.late_rows += other.late_rows
         if other._newest is None:
             return
@@ -195,25 +220,33 @@ class TimeRing:
         for number, step in [*other._aside.items(), *other._steps.items()]:
             behind = self._newest - number
             if behind >= 0 and (behind < self._size or self.leaps.in_doubt):
-                self._step_for(number, step.rows, step.left_out)._absorb(step.metric)
+                self._give(number, step.state, step.rows, step.left_out)
 
-    def joined(self) -> Metric:
-        metric = self._metric.fresh()
+    def joined(self) -> State:
+        state: State = self._empty
         for number in sorted(self._steps):
-            metric._absorb(self._steps[number].metric)
-        return metric
+            state = state.merged(self._steps[number].state)
+        return state.settled()
 
-    def to_state(self) -> dict[str, Any]:
-        # Copies, since these are written out after the window's lock is released.
+    def to_stored(self) -> dict[str, Any]:
+        def held(step: _Step) -> Metric:
+            return self._metric.holding(step.state)
+
         return {
             "newest": self._newest,
             "late_rows": self.late_rows,
-            "steps": [[n, step.rows, copy(step.metric)] for n, step in self._steps.items()],
-            "aside": [[n, s.rows, copy(s.metric), s.left_out] for n, s in self._aside.items()],
+            "steps": [[n, step.rows, held(step)] for n, step in self._steps.items()],
+            "aside": [[n, s.rows, held(s), s.left_out] for n, s in self._aside.items()],
             "leaps": self.leaps.state.copy(),
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restored(self, stored: dict[str, Any]) -> "TimeRing":
+        ring = self._copy()
+        ring._restore(stored)
+        ring.joined()  # raises unless the steps fit together
+        return ring
+
+    def _restore(self, state: dict[str, Any]) -> None:
         self.late_rows = check_count("late_rows", state["late_rows"], 0)
         self.leaps = Leaps(self._size, state.get("leaps"))
         if "leaps" not in state and state["newest"] is not None:
@@ -230,6 +263,6 @@ class TimeRing:
                 ):
                     raise ValueError("the steps do not suit the window")
                 left = check_count("left_out", sum(left_out), 0, rows)
-                steps[number] = _Step(metric, check_count("rows", rows), left)
+                steps[number] = _Step(metric.state, check_count("rows", rows), left)
         if newest != state["newest"]:
             raise ValueError("the window's clock is inconsistent")

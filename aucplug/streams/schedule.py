@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
-from aucplug.streams.settings import check_count
 from aucplug.streams.window import Window
 
 
@@ -43,7 +43,7 @@ class Schedule:
                 yield slice(start, stop), None, index < len(stops)
             return
         start = 0
-        for stop, time in self._window._returns(times, rows):
+        for stop, time in self._window.state.returns(times, rows):
             yield from self._timed_pieces(start, stop, times[start:stop])
             self._set_clock(float(time))
             start = stop
@@ -76,8 +76,8 @@ class Schedule:
         yield slice(start + first, stop), times[first:], False
 
     def _periods(self, times: Array) -> Array:
-        assert self._window._clock is not None
-        return self._window._clock.steps(times, self._checks)
+        assert self._window.clock is not None
+        return self._window.clock.steps(times, self._checks)
 
     def _set_clock(self, time: float) -> None:
         before, now = self._periods(np.array([self.latest, time])).tolist()

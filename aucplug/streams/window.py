@@ -1,19 +1,70 @@
 """Any metric over the most recent part of a stream."""
 
-from typing import Any, Self
+from functools import reduce
+from typing import Any, NamedTuple, Self
 
 from aucplug.errors import InputError, warn
 from aucplug.inputs.batch import Batch
+from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
 from aucplug.streams.clock import Clock
-from aucplug.streams.forms import Forms, rows_from_state, rows_to_state
+from aucplug.streams.forms import Forms, rows_from_stored, rows_to_stored
 from aucplug.streams.leaps import RETURN
 from aucplug.streams.rings import RowRing, TimeRing
-from aucplug.streams.settings import check_count
 
 _DEFAULT_STEPS, _MOST_STEPS = 60, 4096
 _SUSPECT_LATE_RUN = 100
+
+
+class Recent(NamedTuple):
+    """A window's state."""
+
+    ring: Any
+    forms: Forms
+    clock: Clock | None
+    steps: int
+    late_run: int = 0  # how many of the latest rows were all late
+
+    def added(self, batch: Batch, times: Array | None = None) -> "Recent":
+        ring, forms, clock, steps, late_run = self
+        if clock is None:
+            return Recent(ring.added(batch), forms.admitted(batch), clock, steps)
+        if times is None:
+            raise InputError("a window of a duration needs timestamps, which only `update` takes")
+        forms, after = forms.admitted(batch), ring.added(batch, clock.steps(times, steps), times)
+        all_late = after.late_rows - ring.late_rows == len(batch)
+        return Recent(after, forms, clock, steps, late_run + len(batch) if all_late else 0)
+
+    def returns(self, times: Array, rows: int) -> list[tuple[int, float]]:
+        """Before which of these rows the clock would go back, and to what time."""
+        assert self.clock is not None
+        turns = self.ring.leaps.copy().follow(self.clock.steps(times, self.steps), times, rows)
+        step = self.clock.length / self.steps
+        return [(row, max(times[row], to * step)) for row, kind, to in turns if kind == RETURN]
+
+    def _with(self, examples: Any, ring: Any) -> "Recent":
+        return self._replace(forms=reduce(Forms.admitted, examples, self.forms), ring=ring)
+
+    def merged(self, other: "Recent") -> "Recent":
+        return self._with(other.forms.examples.values(), self.ring.merged(other.ring))
+
+    def settled(self) -> "Recent":
+        return self
+
+    def describe(self) -> str:
+        late = self.ring.late_rows
+        return f"{self.ring.rows:,} rows" + f", {late:,} left out as late" * bool(late)
+
+    def to_stored(self) -> dict[str, Any]:
+        forms = [*map(rows_to_stored, self.forms.examples.values())]
+        return self.ring.to_stored() | {"forms": forms}  # type: ignore[no-any-return]
+
+    def restored(self, stored: dict[str, Any]) -> "Recent":
+        ring = self.ring.restored(stored)
+        return self._with(
+            [*map(rows_from_stored, stored["forms"]), *getattr(ring, "blocks", ())], ring
+        )
 
 
 class Window(Metric):
@@ -52,7 +103,7 @@ class Window(Metric):
     (1.0, 1)
     """
 
-    _base_name = "window"
+    base_name, format_version = "window", 2
 
     def __init__(
         self,
@@ -70,25 +121,39 @@ class Window(Metric):
             raise InputError("steps applies to a duration only; a window of rows is exact")
         self.metric = metric.fresh()
         self.rows = None if rows is None else check_count("rows", rows)
-        self._clock = None if duration is None else Clock(duration)
-        self.duration = None if self._clock is None else self._clock.setting
+        self.clock = None if duration is None else Clock(duration)
+        self.duration = None if self.clock is None else self.clock.setting
         self.steps = check_count("steps", steps, 1, _MOST_STEPS)
-        self.needs_groups, self.multi_column = metric.needs_groups, metric.multi_column
+        self.describe_as(metric)
+        self.reader = getattr(metric, "reader", None)
         super().__init__(pos_label=metric.pos_label)
 
-    def _clear(self) -> None:
-        self._ring: RowRing | TimeRing = (
-            RowRing(self.metric, self.rows) if self.rows else TimeRing(self.metric, self.steps)
-        )
-        self._forms = Forms(self.metric)
-        self._late_run = 0
+    @property
+    def title(self) -> str:
+        return self.metric.title
 
-    def _check_targets(self, y_true: Any, group_id: Any, sample_weight: Any) -> Batch:
-        return self.metric._check_targets(y_true, group_id, sample_weight)
+    def exact(self) -> Metric:
+        return self.fresh(metric=self.metric.exact())
 
-    def _times(self, timestamp: Any, rows: int) -> Array | None:
-        if self._clock is not None:
-            return self._clock.read(timestamp, rows)
+    def empty_state(self) -> Recent:
+        ring = RowRing(self.metric, self.rows) if self.rows else TimeRing(self.metric, self.steps)
+        return Recent(ring, Forms(self.metric.empty_state(), {}), self.clock, self.steps)
+
+    def check_groups(self, group_id: Any) -> None:
+        self.metric.check_groups(group_id)
+
+    def read_targets(self, y_true: Any, group_id: Any, sample_weight: Any) -> Batch:
+        return self.metric.read_targets(y_true, group_id, sample_weight)
+
+    def read_scores(self, targets: Batch, y_score: Any, name: str = "y_score") -> Batch:
+        return self.metric.read_scores(targets, y_score, name)
+
+    def check_rows(self, batch: Batch, name: str = "y_score") -> None:
+        self.metric.check_rows(batch, name)
+
+    def read_times(self, timestamp: Any, rows: int) -> Array | None:
+        if self.clock is not None:
+            return self.clock.read(timestamp, rows)
         if timestamp is not None:
             raise InputError("a window of rows takes no timestamp; use Window(metric, duration=)")
         return None
@@ -111,86 +176,43 @@ class Window(Metric):
         timestamp : number, datetime or timedelta, or an array-like of shape (n,) of them
             For a window of a duration only. With no rows, it just moves the window on.
         """
-        batch = self.metric._check_targets(y_true, group_id, sample_weight).with_scores(y_score)
-        with self._lock:
-            if self.rows and timestamp is None:
-                self._add(batch)
-            else:
-                self._add(batch, self._times(timestamp, len(batch)))
-                self._warn_if_stuck()
+        batch = self.metric.read(y_true, y_score, group_id, sample_weight)
+        times = self.read_times(timestamp, len(batch.positive))
+        self.advance(lambda state: state.added(batch, times))
+        if times is not None:
+            self.warn_if_stuck()
         return self
 
-    def _add(self, batch: Batch, times: Array | None = None) -> None:
-        ring = self._ring
-        if isinstance(ring, RowRing):
-            self._forms.admit(batch)
-            ring.add(batch)
-            return
-        assert self._clock is not None
-        if times is None:
-            raise InputError("a window of a duration needs timestamps, which only `update` takes")
-        self._forms.admit(batch)
-        before = ring.late_rows
-        ring.add(batch, self._clock.steps(times, self.steps), times)
-        all_late = ring.late_rows - before == len(batch)
-        self._late_run = self._late_run + len(batch) if all_late else 0
-
-    def _returns(self, times: Array, rows: int) -> list[tuple[int, float]]:
-        """Before which of these rows the clock would go back, and to what time."""
-        assert self._clock is not None and isinstance(self._ring, TimeRing)
-        turns = self._ring.leaps.copy().follow(self._clock.steps(times, self.steps), times, rows)
-        step = self._clock.length / self.steps
-        return [(row, max(times[row], to * step)) for row, kind, to in turns if kind == RETURN]
-
-    def _warn_if_stuck(self) -> None:
-        if self._late_run >= _SUSPECT_LATE_RUN and self._late_run > len(self._ring):
-            self._late_run = 0
+    def warn_if_stuck(self) -> None:
+        late_run = self._state.late_run
+        if late_run >= _SUSPECT_LATE_RUN and late_run > self.row_count:
+            self.advance(lambda state: state._replace(late_run=0))
             warn(
                 "the latest rows were all late, and outnumber those in the window; "
                 "if that lasts, as when a clock is set back, reset the window",
                 RuntimeWarning,
             )
 
-    def _absorb(self, other: Self) -> None:
-        if isinstance(self._ring, RowRing) or isinstance(other._ring, RowRing):
-            raise InputError(
-                "windows of rows cannot merge, since two streams have no common order; use "
-                "duration=, or pool what they hold with first.current().merge(second.current())"
-            )
-        self._forms = self._forms.joined(other._forms.examples.values())
-        self._ring.absorb(other._ring)
-
     def current(self) -> Any:
         """A new plain metric of the rows now in the window, for `bounds`, `per_group` or curves."""
-        with self._lock:
-            return self._ring.joined()
+        return self.metric.holding(self._state.ring.joined())
 
-    def _value(self) -> float:
-        return self._ring.joined()._value()
+    def value_of(self, state: Recent) -> float:
+        return self.metric.value_of(state.ring.joined())
 
     @property
     def row_count(self) -> int:
         """How many rows are in the window."""
-        with self._lock:
-            return len(self._ring)
+        return int(self._state.ring.rows)
 
     @property
     def late_rows(self) -> int:
         """How many rows were left out, as too late or as strays from the future."""
-        return self._ring.late_rows if isinstance(self._ring, TimeRing) else 0
+        return int(self._state.ring.late_rows)
 
-    def _describe(self) -> str:
-        late = f", {self.late_rows:,} left out as late" if self.late_rows else ""
-        return f"{self.row_count:,} rows{late}"
-
-    def _state(self) -> dict[str, Any]:
-        forms = [*map(rows_to_state, self._forms.examples.values())]
-        return self._ring.to_state() | {"forms": forms}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        self._forms = self._forms.joined(rows_from_state(f, self.metric) for f in state["forms"])
-        if isinstance(self._ring, TimeRing):
-            self._ring.restore(state)
-            self._ring.joined()  # raises unless the steps fit together
-        elif state["rows"] is not None:
-            self._add(rows_from_state(state["rows"], self.metric))
+    def restore(self, stored: dict[str, Any]) -> None:
+        restored = self.empty_state().restored(stored)
+        for rows in restored.forms.examples.values():
+            if (rows.ids is None) == self.needs_groups or (rows.width > 1) != self.multi_column:
+                raise ValueError("the rows do not suit this metric")
+        self.advance(lambda _: restored)

@@ -3,10 +3,11 @@
 An oracle takes labels, scores, ids and weights as arrays, and gives NaN where there is no value.
 """
 
-from fractions import Fraction
 from itertools import permutations
 
 import numpy as np
+from scipy.special import expit
+from scipy.stats import entropy
 from sklearn import metrics as sk
 
 import aucplug
@@ -54,18 +55,64 @@ def top_half_auc(labels, scores, ids, weights):
     return np.nan if share is None else float(share)
 
 
-def ndcg_at_2(rows):
-    """The mean over every pair of rows that could fill the top two ranks."""
-    if oracle.pair_share(rows) is None:
-        return None
-    rows = [(score, float(label * weight)) for label, score, weight in rows if weight]
-    top = sorted((score for score, _ in rows), reverse=True)[:2]
-    gains = [(a[1] + b[1] / np.log2(3), [a[0], b[0]]) for a, b in permutations(rows, 2)]
-    return Fraction(np.mean([gain for gain, scores in gains if scores == top]) / max(gains)[0])
+def top_two(formula, gain=lambda label, weight: label * weight):
+    """Every pair of rows that could fill the top two ranks of a group is as likely as any other."""
+
+    def value(labels, scores, ids, weights):
+        weights, values = np.ones(len(labels)) if weights is None else weights, []
+        for key in set(ids.tolist()):
+            own = np.flatnonzero((ids == key) & (weights > 0))
+            rows = [(scores[row], float(gain(labels[row], weights[row]))) for row in own]
+            gains = sorted((gain for _, gain in rows), reverse=True)
+            if len(set(gains)) > 1:
+                top = sorted((score for score, _ in rows), reverse=True)[:2]
+                pairs = [pair for pair in permutations(rows, 2) if [s for s, _ in pair] == top]
+                found = [[gain * (score > -np.inf) for score, gain in pair] for pair in pairs]
+                values.append(np.mean([formula(pair, gains) for pair in found]))
+        return np.mean(values) if values else np.nan
+
+    return value
 
 
-def ndcg(labels, scores, ids, weights):
-    return oracle.group_mean(ndcg_at_2, labels, scores, ids, weights, "uniform")
+def relevant(label, weight):
+    return label > 0
+
+
+def best_recall(allowed):
+    def value(labels, scores, sample_weight):
+        weights = np.ones(len(labels)) if sample_weight is None else sample_weight
+        found = [
+            (
+                weights[(scores >= cut) & (labels == 1)].sum(),
+                weights[(scores >= cut) & (labels == 0)].sum(),
+            )
+            for cut in scores[weights > 0]
+        ]
+        positives, negatives = weights[labels == 1].sum(), weights[labels == 0].sum()
+        return max(
+            [true / positives for true, false in found if allowed(true, false, negatives)],
+            default=0,
+        )
+
+    return ranked(value)
+
+
+def of_logits(formula):
+    """`formula(log loss, observed rate, predicted rate)`, of scores that are logits."""
+
+    def value(labels, scores, ids, weights):
+        if weights is not None and not weights.any():
+            return np.nan
+        scores = scores.astype(float)
+        losses = np.logaddexp(0, np.where(labels == 1, -scores, scores))
+        means = (np.average(each, weights=weights) for each in (losses, labels, expit(scores)))
+        return formula(*means)
+
+    return value
+
+
+def entropy_ratio(loss, rate, _):
+    return loss / entropy([rate, 1 - rate]) if 0 < rate < 1 else np.nan
 
 
 def per_column(inner):
@@ -86,10 +133,38 @@ SUBJECTS = [
     (aucplug.PartialAUC(max_fpr=0.6), partial(0.6)),
     (aucplug.TopAUC(0.5), top_half_auc),
     (aucplug.KS(), ranked(ks)),
-    (aucplug.NDCG(2), ndcg),
+    (aucplug.NDCG(2), top_two(lambda top, gains: oracle.dcg(top) / oracle.dcg(gains[:2]))),
     (aucplug.PerColumn(aucplug.BucketedAUC()), per_column(auc)),
     (aucplug.PerColumn(aucplug.GAUC()), per_column(gauc("impressions"))),
     (aucplug.ReservoirAUC(1000), auc),
     (aucplug.Window(aucplug.GAUC(), duration=60), gauc("impressions")),
     (aucplug.Window(aucplug.AUC(), rows=1000), auc),
+]
+# Format version 1 has files of the metrics above.
+RELEASED = [spec for spec, _ in SUBJECTS]
+SUBJECTS += [
+    (aucplug.Gini(), lambda *columns: 2 * auc(*columns) - 1),
+    (aucplug.XAUC(), auc),
+    (aucplug.GroupedXAUC(), gauc("impressions")),
+    (
+        aucplug.RecallAtFPR(0.4),
+        best_recall(lambda true, false, negatives: false / negatives <= 0.4),
+    ),
+    (
+        aucplug.RecallAtPrecision(0.4),
+        best_recall(lambda true, false, _: true / (true + false) >= 0.4),
+    ),
+    (aucplug.MRR(2), top_two(lambda top, _: top[0] or top[1] / 2, relevant)),
+    (aucplug.HitRate(2), top_two(lambda top, _: max(top), relevant)),
+    (aucplug.PrecisionAtK(2), top_two(lambda top, _: sum(top) / 2, relevant)),
+    (aucplug.RecallAtK(2), top_two(lambda top, gains: sum(top) / sum(gains))),
+]
+# Metrics of the scores' size, which hosts must feed on the right scale.
+OF_LOGITS = [
+    (aucplug.LogLoss(from_logits=True), of_logits(lambda loss, *_: loss)),
+    (aucplug.NormalizedEntropy(from_logits=True), of_logits(entropy_ratio)),
+    (
+        aucplug.CalibrationRatio(from_logits=True),
+        of_logits(lambda _, rate, p: p / rate if rate else np.nan),
+    ),
 ]

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import aucplug
 from aucplug import GAUC, BucketedAUC, InputError, PrecisionWarning, StateFileError
 from aucplug.kernels import group_buckets
-from aucplug.metrics import bucketed_gauc
+from aucplug.state import group_buckets as group_state
 from aucplug.metrics.bucketed_gauc import BucketedGAUC
 from tests import oracle
 
@@ -32,7 +32,7 @@ def sample(rows, groups, seed=0):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Takes a few hundred rows down the paths that millions would take."""
-    monkeypatch.setattr(bucketed_gauc, "_FEWEST_BLOCK_ROWS", 16)
+    monkeypatch.setattr(group_state, "_FEWEST_BLOCK_ROWS", 16)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -101,7 +101,7 @@ def test_any_split_order_and_merge_tree_agree(seed, monkeypatch):
     whole = BucketedGAUC(max_buckets=8).update(labels, scores, ids, sample_weight=weights)
     expected = whole.compute(), *whole.bounds()
 
-    monkeypatch.setattr(bucketed_gauc, "_FEWEST_BLOCK_ROWS", 16)
+    monkeypatch.setattr(group_state, "_FEWEST_BLOCK_ROWS", 16)
     order = np.argsort(ids) if seed % 5 == 0 else rng.permutation(600)
     states = [whole.fresh() for _ in range(8)]
     for rows in np.split(order, np.sort(rng.integers(600, size=40))):
@@ -249,8 +249,8 @@ def test_counts_past_int64_pairs():
 )
 def test_inconsistent_state_is_refused(field, damage):
     metric = BucketedGAUC(max_buckets=3).update([1, 0, 1, 0], [0.9, 0.1, 0.2, 0.7], [4, 4, 5, 5])
-    state = metric._state()
-    metric._snapshot = lambda: state | {field: damage(state[field])}
+    state = metric.snapshot()
+    metric.snapshot = lambda: state | {field: damage(state[field])}
     data = metric.to_bytes()
     with pytest.raises(StateFileError, match="damaged"):
         aucplug.from_bytes(data)

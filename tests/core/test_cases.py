@@ -20,7 +20,7 @@ MESSAGES = {
     "labels_three_classes": "y_true.* value 2 at row 3",
     "labels_soft": "y_true.*non-binary value 0.25 at row 2",
     "length_mismatch": "6 and 5",
-    "two_column_scores": r"shape \(6, 2\).*positive-class column",
+    "two_column_scores": r"shape \(6, 2\).*probabilities.*1\].*logits.*1\] - ",
     "weights_negative": "sample_weight is negative.* row 2",
     "weights_nan": "sample_weight is NaN.* row 1",
     "gauc_nan_id": "group_id is NaN or missing at row 5",

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import io
 import pickle
 import warnings
 from pathlib import Path
@@ -13,7 +14,11 @@ from hypothesis import strategies as st
 
 import aucplug
 from aucplug import InputError, Metric, UndefinedMetricError, UndefinedMetricWarning
-from tests.core.conformance_table import SUBJECTS
+from tests.core.conformance_table import OF_LOGITS, RELEASED
+from tests.core.conformance_table import SUBJECTS as OF_RANKS
+from tests.faults import failing_at_each_step
+
+SUBJECTS = OF_RANKS + OF_LOGITS
 
 STORED = Path(__file__).parent / "stored"
 SCORES = st.one_of(
@@ -38,6 +43,7 @@ def columns_for(spec, rows, weighted=True):
     labels, scores, ids, weights = map(np.array, zip(*rows, strict=True))
     if not spec.multi_column:
         labels, scores = labels[:, 0].copy(), scores[:, 0].copy()
+    scores = scores if spec.score_scale == "any" else scores.clip(-50, 50)
     return labels.astype(int), scores, ids, weights if weighted else None
 
 
@@ -67,7 +73,7 @@ def value_of(metric):
 
 
 def close_to(expected):
-    return pytest.approx(expected, abs=1e-12, nan_ok=True)
+    return pytest.approx(expected, abs=1e-12, rel=1e-12, nan_ok=True)
 
 
 def merges(spec):
@@ -77,7 +83,9 @@ def merges(spec):
 def test_every_public_metric_is_a_subject():
     public = {getattr(aucplug, name) for name in aucplug.__all__ if name != "__version__"}
     metrics = {kind for kind in public if inspect.isclass(kind) and issubclass(kind, Metric)}
-    assert metrics - {Metric} == {type(spec) for spec, _ in SUBJECTS}
+    assert {kind for kind in metrics if not inspect.isabstract(kind)} == {
+        type(s) for s, _ in SUBJECTS
+    }
 
 
 @every_metric
@@ -126,6 +134,8 @@ def test_no_memory_is_shared(spec, oracle):
 def test_bad_input_leaves_the_state_alone(spec, oracle, column, bad):
     metric, columns = feed(spec.fresh(), sample(spec)), sample(spec)
     before = metric.to_bytes()
+    if column == 0 and spec.label_kind != "binary":
+        columns, bad = (columns[0].astype(float), *columns[1:]), np.inf * bad
     columns[column].reshape(-1)[-1] = bad
     with pytest.raises(InputError, match=r"(y_true|y_score|sample_weight).* row 59"):
         feed(metric, columns)
@@ -135,6 +145,11 @@ def test_bad_input_leaves_the_state_alone(spec, oracle, column, bad):
 @every_metric
 def test_a_third_label_is_refused_in_a_later_batch_or_a_merge(spec, oracle):
     labels, *rest = sample(spec)
+    if spec.label_kind == "real":  # any numbers are labels, -1 among them
+        assert feed(spec.fresh(), (2 * labels - 1, *rest)).compute() == close_to(
+            oracle(labels, *rest)
+        )
+        return
     metric = aucplug.from_bytes(feed(spec.fresh(), (labels, *rest)).to_bytes())
     before, signed = metric.to_bytes(), (2 * labels - 1, *rest)
     with pytest.raises(InputError, match="third value"):
@@ -160,8 +175,9 @@ def test_undefined_is_nan_with_a_cause(spec, oracle):
     for state in metric, aucplug.from_bytes(metric.to_bytes()):
         with pytest.warns(UndefinedMetricWarning, match="no rows"):
             assert np.isnan(state.compute())
-    with pytest.raises(UndefinedMetricError, match=r"no positive|both classes"):
-        feed(metric, (labels * 0, *rest)).compute(strict=True)
+    if np.isnan(oracle(labels * 0, *rest)):
+        with pytest.raises(UndefinedMetricError, match=r"no positive|both classes|same label"):
+            feed(metric, (labels * 0, *rest)).compute(strict=True)
 
 
 @every_metric
@@ -176,9 +192,9 @@ def test_saved_and_pickled_states_carry_on(spec, oracle, tmp_path):
 
 
 @every_metric
-def test_files_of_format_version_1_open(spec, oracle):
-    columns = sample(spec)
-    restored = aucplug.load(STORED / "v1" / f"{spec.name}.npz")  # holds the first 40 rows
+def test_stored_files_open(spec, oracle):
+    columns, version = sample(spec), "v1" if spec in RELEASED else "v2"
+    restored = aucplug.load(STORED / version / f"{spec.name}.npz")  # holds the first 40 rows
     assert restored.specification == spec.specification
     assert feed(restored, columns, slice(40, None)).compute() == close_to(oracle(*columns))
 
@@ -197,3 +213,55 @@ def test_bound_metric_scores_many_vectors(spec, oracle):
     assert [bound(vector) for vector in vectors] == close_to(expected)
     with pytest.raises(InputError, match=r"60.*59"):
         bound(scores[1:])
+
+
+@every_metric
+@pytest.mark.parametrize("call", ["update", "merge", "compute", "to_bytes"])
+def test_a_failure_at_any_step_takes_all_rows_or_none(spec, oracle, call):
+    columns = sample(spec)
+    other = feed(spec.fresh(), columns, slice(30, None))
+    merging = call == "merge" and merges(spec)
+    calls = {
+        "compute": lambda metric: metric.compute(),
+        "to_bytes": lambda metric: metric.to_bytes(),
+    }
+    adding = (lambda m: m.merge(other)) if merging else lambda m: feed(m, columns, slice(30, None))
+    start = feed(feed(spec.fresh(), columns, slice(10)), columns, slice(10, 30))
+    allowed = [copy.copy(start).to_bytes()]
+    allowed += [] if call in calls else [adding(copy.copy(start)).to_bytes()]
+    steps = 0
+    for metric in failing_at_each_step(lambda: copy.copy(start), calls.get(call, adding)):
+        assert metric.to_bytes() in allowed
+        steps += 1
+    assert steps > 5
+    assert other.compute() == close_to(oracle(*(column[30:] for column in columns)))
+
+
+@every_metric
+def test_a_metric_describes_itself(spec, oracle):
+    labels, scores, *rest = sample(spec)
+    low, high = spec.value_range
+    good, bad = (
+        feed(spec.fresh(), (labels, sign * (labels - 0.5) + scores * 1.5, *rest))
+        for sign in (1, -1)
+    )
+    assert low <= oracle(labels, scores, *rest) <= high
+    if (
+        spec.higher_is_better is not None and type(spec) is not aucplug.KS
+    ):  # KS has no direction of scores
+        assert (good.compute() > bad.compute()) == spec.higher_is_better
+    if spec.chance and spec.score_scale == "any" and type(spec) is not aucplug.RecallAtFPR:
+        assert feed(spec.fresh(), (labels, scores * 0, *rest)).compute() == close_to(spec.chance)
+
+
+@every_metric
+def test_pickles_name_only_public_paths(spec, oracle):
+    named = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(pickle.dumps(feed(spec.fresh(), sample(spec))))).load()
+    assert {pair for pair in named if pair[0].startswith("aucplug")} == {("aucplug", "unpickle")}

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import aucplug
-from aucplug import AUC, GAUC, BucketedAUC, BucketedGAUC, StateFileError, storage
+from aucplug import AUC, GAUC, BucketedAUC, BucketedGAUC, StateFileError
+from aucplug.state import storage
 
 LABELS, SCORES, USERS = [1, 0, 0, 1, 1, 0], [0.9, 0.2, 0.6, 0.6, 0.1, 0.3], list("aaabbb")
 METRICS = [
@@ -61,8 +62,8 @@ def edited(metric, edit):
 
 
 def test_newer_version_asks_for_an_upgrade():
-    with pytest.raises(StateFileError, match=r"version 2, newer.*upgrade aucplug"):
-        aucplug.from_bytes(edited(METRICS[0], lambda header, _: header.update(version=2)))
+    with pytest.raises(StateFileError, match=r"version 3, newer.*upgrade aucplug"):
+        aucplug.from_bytes(edited(METRICS[0], lambda header, _: header.update(version=3)))
 
 
 @pytest.mark.parametrize(

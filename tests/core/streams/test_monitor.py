@@ -134,7 +134,7 @@ def test_one_class_is_an_alert_also_after_a_peak_in_traffic():
 def test_the_floor_serves_any_metric():
     monitor = Monitor(Window(PerColumn(KS()), duration=10), floor=0.5)
     assert not monitor.update([0, 1], np.eye(2), timestamp=0)
-    assert not monitor.update([0, 1], np.ones((2, 2)), timestamp=15)
+    assert not monitor.update([0, 1], np.full((2, 2), 0.5), timestamp=15)
     (alert,) = monitor.update([], [], timestamp=16)
     assert (alert.value, alert.timestamp) == (0, 15)
 
@@ -266,8 +266,8 @@ def test_bad_settings_are_refused():
 def test_an_inconsistent_file_is_refused(damage):
     monitor = Monitor(Window(AUC(), rows=10), floor=0.5)
     monitor.update([1, 0], [2, 1], [1, 1])
-    state = monitor._state() | damage
-    monitor._state = lambda: state
+    state = monitor.snapshot() | damage
+    monitor.snapshot = lambda: state
     with pytest.raises(aucplug.StateFileError):
         aucplug.from_bytes(monitor.to_bytes())
 

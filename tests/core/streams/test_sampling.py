@@ -61,9 +61,13 @@ def test_streams_with_one_seed_keep_different_positions():
     assert 60 < len(np.intersect1d(kept(first), kept(second) - 10_000)) < 140  # 100 by chance
 
 
+def as_if_seen(metric, rows):
+    return aucplug.unpickle(ReservoirAUC, metric.settings, metric.snapshot() | {"seen": rows})
+
+
 def test_very_long_streams_merge_in_proportion():
     long, short = numbered(np.arange(2000), 2000, 0), numbered(np.arange(2000, 4000), 2000, 0)
-    long._seen, short._seen = 9 * 10**10, 10**10
+    long, short = as_if_seen(long, 9 * 10**10), as_if_seen(short, 10**10)
     assert 150 < (kept(long.merge(short)) >= 2000).sum() < 250
 
 
@@ -125,6 +129,7 @@ def test_bad_input_is_refused_and_changes_nothing():
         with pytest.raises(InputError):
             call()
     assert metric.compute() == 1
-    metric._seen = -1
+    stored = metric.snapshot() | {"seen": -1}
+    metric.snapshot = lambda: stored
     with pytest.raises(aucplug.StateFileError):
         aucplug.from_bytes(metric.to_bytes())

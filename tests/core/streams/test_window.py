@@ -325,7 +325,7 @@ def test_the_window_shares_no_memory_with_its_input(when):
 )
 def test_an_inconsistent_file_is_refused(damage):
     window = Window(AUC(), duration=10).update([1, 0], [2, 1], timestamp=0)
-    state = damage(window._state())
-    window._state = lambda: state
+    state = damage(window.snapshot())
+    window.snapshot = lambda: state
     with pytest.raises(StateFileError):
         aucplug.from_bytes(window.to_bytes())

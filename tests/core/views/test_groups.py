@@ -32,7 +32,7 @@ def test_ndcg_matches_scikit_learn_in_each_group(k, levels, weighted):
     for group in range(14):
         own = group == IDS
         y, s, w = weighty(labels[own], scores[own], weights[own] if weighted else None)
-        if len(set(y)) == 2:
+        if len(set(y * w)) > 1:
             expected[group] = ndcg_score([y * w], [s], k=min(k, len(y)))
     metric = NDCG(k).update(labels, scores, IDS, sample_weight=weights)
     assert_allclose(metric.per_group()["ndcg"], expected, atol=1e-12)
@@ -44,8 +44,8 @@ def test_ndcg_matches_scikit_learn_in_each_group(k, levels, weighted):
 
 def test_ndcg_weighs_groups_as_asked_and_orders_infinities():
     rows = [1, 0, 0, 1, 0], [np.inf, 0, -np.inf, -np.inf, -np.inf], list("aaabb")
-    assert NDCG(1).update(*rows).compute() == pytest.approx((1 + 0.5) / 2)
-    assert NDCG(1, "impressions").update(*rows).compute() == pytest.approx((3 + 2 * 0.5) / 5)
+    assert NDCG(1).update(*rows).compute() == pytest.approx((1 + 0) / 2)  # -inf gains nothing
+    assert NDCG(1, "impressions").update(*rows).compute() == pytest.approx((3 + 2 * 0) / 5)
 
 
 def test_ndcg_on_threads_and_with_one_huge_tied_group(monkeypatch):
@@ -132,7 +132,7 @@ def test_by_segment_warns_once_and_names_the_first_undefined_segment():
 @pytest.mark.parametrize(
     ("metric", "segment", "message"),
     [
-        (AUC(), ["a", None], "segment is NaN or missing at row 1"),
+        (AUC(), ["a", 1], "segment holds 1, a int, at row 1"),
         (AUC(), ["a"], "segment have unequal lengths"),
         (GAUC(), ["a", "a"], "needs group_id"),
         ("auc", ["a", "a"], "pass a metric"),

@@ -111,7 +111,7 @@ def test_no_state_is_shared():
     source = PerColumn(inner).update(labels, scores)
     merged, bound = source.fresh().merge(source), source.bind(labels)
     labels[:], scores[:] = 0, 0
-    source.update(CLASSES, -SCORES).per_column()["positives"][:] = 0
+    source.update(CLASSES, 1 - SCORES).per_column()["positives"][:] = 0
     expected = close(roc_auc_score(CLASSES, SCORES, multi_class="ovr"))
     assert (merged.compute(), bound(SCORES), inner.compute()) == (expected, expected, 0)
     assert_array_equal(source.per_column()["positives"], 2 * np.bincount(CLASSES))
@@ -128,7 +128,7 @@ def test_no_state_is_shared():
         ([[1, 0]], [[0.1, 0.2]], [1], "2 columns, but earlier rows had 3"),
         ([[1, 0]], [[0.1, 0.2, 0.3]], [1], r"unequal lengths or columns, \(1, 2\) and \(1, 3\)"),
         ([0, 1], [[0.1, 0.2, 0.3]], [1, 1], "unequal lengths"),
-        ([0, 3], [[0.1, 0.2, 0.3]] * 2, [1, 1], "holds 3 at row 1, which is none of the 3 classes"),
+        ([0, 3], [[0.1, 0.2, 0.3]] * 2, [1, 1], "holds 3 at row 1; that is none of the 3 classes"),
         (["a"], [[0.1, 0.2, 0.3]], [1], "holds 'a' at row 0"),
         ([0, np.nan], [[0.1, 0.2, 0.3]] * 2, [1, 1], "y_true is NaN or missing at row 1"),
         ([0, 1], [[0.1, 0.2, 0.3], [0.1]], [1, 1], "rows of unequal length"),
@@ -151,7 +151,7 @@ def test_a_refused_batch_leaves_every_column_untouched(inner, labels, scores, id
     ("other", "message"),
     [
         (PerColumn(AUC()).update([[1, 1, -1]], [[1, 2, 3]]), "third value"),
-        (PerColumn(AUC()).update([0], [[1, 2]]), "2 columns"),
+        (PerColumn(AUC()).update([0], [[0.25, 0.75]]), "2 columns"),
         (PerColumn(AUC(), "weighted"), "cannot merge"),
         (PerColumn(AUC(max_fpr=0.5)), "cannot merge"),
         (PerColumn(AUC(), classes=[2, 1, 0]), "cannot merge"),

@@ -1,8 +1,11 @@
-"""Checks of the numbers that configure a stream."""
+"""Checks of the values that configure a metric."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from aucplug.errors import InputError
 
@@ -19,3 +22,21 @@ def check_share(name: str, value: Any, ends: bool = True) -> float:
         span = "from 0 to 1" if ends else "above 0 and below 1"
         raise InputError(f"{name} is {value!r}; pass a number {span}")
     return float(value)
+
+
+def check_fraction(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{name} is {value!r}; pass a number above 0 and at most 1")
+    return float(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {value!r}; pass True or False")
+    return bool(value)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}; choose one of {', '.join(choices)}")
+    return value

@@ -9,11 +9,12 @@ import numpy as np
 from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch, check_batch
 from aucplug.inputs.labels import Label, check_pos_label
+from aucplug.inputs.settings import check_fraction, check_share
 from aucplug.kernels import curves, pairs, tally
-from aucplug.kernels.jit import Array
-from aucplug.metrics import bands as banding
-from aucplug.metrics import calibration, doubt
+from aucplug.kernels.jit import Array, frozen
 from aucplug.table import Table
+from aucplug.views import bands as banding
+from aucplug.views import calibration, doubt
 
 
 def require_both_classes(negatives: float, positives: float, positive: Array | None = None) -> None:
@@ -35,12 +36,6 @@ def require_both_classes(negatives: float, positives: float, positive: Array | N
     else:
         cause = f"y_true holds only one class, with no {absent} labels"
     raise UndefinedMetricError(f"the metric is undefined: {cause}")
-
-
-def check_fraction(value: Any, name: str) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise InputError(f"{name} is {value!r}; pass a number above 0 and at most 1")
-    return float(value)
 
 
 def check_fpr_range(min_fpr: Any, max_fpr: Any) -> tuple[float, float]:
@@ -68,6 +63,9 @@ class ScoreTable:
         Each entry's weight, or its count of rows.
     """
 
+    # The labels behind a strict table, which raises where the others give NaN.
+    _positive: Array | None = None
+
     def __init__(self, low: Array, high: Array, negatives: Array, positives: Array) -> None:
         self.low, self.high, self.negatives, self.positives = low, high, negatives, positives
 
@@ -76,17 +74,19 @@ class ScoreTable:
         return cls(*tally.exact_tally(batch.positive, batch.scores, batch.weights))
 
     @classmethod
-    def _outline(cls, batch: Batch) -> Self:
-        """A table with both classes and the areas of `of(batch)`, but not all its thresholds."""
-        if batch.weights is not None:
-            table = cls.of(batch)
-            require_both_classes(table.negatives.sum(), table.positives.sum(), batch.positive)
-            return table
+    def outline(cls, batch: Batch) -> Self:
+        """A table of unweighted rows with the areas of `of(batch)`, but not all its thresholds."""
         negatives, positives = pairs.sorted_classes(batch.positive, batch.scores)
-        require_both_classes(len(negatives), len(positives), batch.positive)
         rows = curves.outline(negatives, positives)
         scores = rows[0]
         return cls(scores, scores, rows[1], rows[2])
+
+    def strict(self, positive: Array) -> "ScoreTable":
+        """This table for a formula: read-only, and raising UndefinedMetricError for NaN."""
+        table = ScoreTable(*map(frozen, self._entries))
+        table.high = table.low if self.high is self.low else table.high
+        table._positive = positive
+        return table
 
     @property
     def _entries(self) -> tally.Tally:
@@ -98,30 +98,30 @@ class ScoreTable:
     def __len__(self) -> int:
         return len(self.low)
 
-    def _totals(self) -> tuple[float, float]:
+    def totals(self) -> tuple[float, float]:
         """The weight of the negatives and of the positives, neither of them zero."""
         totals = float(self.negatives.sum()), float(self.positives.sum())
-        require_both_classes(*totals)
+        require_both_classes(*totals, self._positive)
         return totals
 
     def _auc(self) -> float:
-        return tally.area(self.low, self.negatives, self.positives, *self._totals())
+        return tally.area(self.low, self.negatives, self.positives, *self.totals())
 
-    def _auc_bounds(self) -> tuple[float, float]:
+    def auc_and_bounds(self) -> tuple[float, float, float]:
         """Only pairs inside one bucket of several scores are in doubt; they count half each."""
-        value, (negatives, positives) = self._auc(), self._totals()
+        value, (negatives, positives) = self._auc(), self.totals()
         mixed = self.low != self.high
         slack = np.sum(self.negatives[mixed] / negatives * (self.positives[mixed] / positives)) / 2
         if slack == 0:
-            return value, value
+            return value, value, value
         slack += 1e-14  # covers rounding
-        return max(0.0, float(value - slack)), min(1.0, float(value + slack))
+        return value, max(0.0, float(value - slack)), min(1.0, float(value + slack))
 
     def _rates(self) -> tuple[Array, Array]:
         return curves.shares_from_top(self.negatives), curves.shares_from_top(self.positives)
 
     def _partial_auc(self, max_fpr: float, min_fpr: float = 0.0) -> float:
-        self._totals()
+        self.totals()
         return curves.partial_area(*self._rates(), min_fpr, max_fpr)
 
     def _average_precision(self) -> float:
@@ -147,9 +147,11 @@ class ScoreTable:
 
     def _or_nan(self, value: Callable[[], float]) -> float:
         try:
-            self._totals()
+            self.totals()
             return value()
         except UndefinedMetricError as error:
+            if self._positive is not None:
+                raise
             return undefined(error)
 
     def _warn_unless(self, defined: Any) -> None:
@@ -179,6 +181,47 @@ class ScoreTable:
     def ks(self) -> float:
         """The Kolmogorov-Smirnov distance between the two classes' scores."""
         return self._or_nan(lambda: self._settled(ScoreTable._ks))
+
+    def _best_within(self, fpr: float = 1.0, precision: float = 0.0) -> tuple[float, float]:
+        """The best recall within both limits, and the highest threshold that gives it."""
+        false, true = curves.from_top(self.negatives), curves.from_top(self.positives)
+        allowed = false / false[-1] <= fpr
+        allowed[1:] &= true[1:] / (true[1:] + false[1:]) >= precision
+        best = int((true * allowed).argmax())
+        return float(true[best] / true[-1]), float(self.low[-best]) if best else np.inf
+
+    def _recall_within(self, **limit: float) -> float:
+        return self._or_nan(lambda: self._settled(lambda table: table._best_within(**limit)[0]))
+
+    def recall_at_fpr(self, fpr: float) -> float:
+        """The best recall among the thresholds with a false-positive rate of at most `fpr`."""
+        return self._recall_within(fpr=check_share("fpr", fpr))
+
+    def recall_at_precision(self, precision: float) -> float:
+        """The best recall among the thresholds with at least this precision; 0 if none has."""
+        return self._recall_within(precision=check_share("precision", precision))
+
+    def threshold_at_fpr(self, fpr: float) -> float:
+        """The lowest score to flag for `recall_at_fpr`; infinity if that is 0."""
+        fpr = check_share("fpr", fpr)
+        return self._or_nan(lambda: self._best_within(fpr=fpr)[1])
+
+    def threshold_at_precision(self, precision: float) -> float:
+        """The lowest score to flag for `recall_at_precision`; infinity if that is 0."""
+        precision = check_share("precision", precision)
+        return self._or_nan(lambda: self._best_within(precision=precision)[1])
+
+    def psi(self, other: "ScoreTable", bands: Any = 10) -> float:
+        """The population stability index: how far `other`'s scores have shifted from these.
+
+        A number of `bands` cuts at this table's quantiles, keeping tied rows together. An empty
+        band counts as a share of 0.0001.
+        """
+        if not isinstance(other, ScoreTable):
+            raise InputError(f"other is a {type(other).__name__}; pass a ScoreTable")
+        if not (len(self) and len(other)):
+            return undefined(UndefinedMetricError("the PSI is undefined: there are no rows"))
+        return banding.psi(self._entries, other._entries, bands)
 
     def roc_curve(self) -> Table:
         """threshold, fpr, tpr: the rates when scores of at least `threshold` count as positive.

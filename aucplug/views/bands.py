@@ -108,6 +108,20 @@ def lift(entries: Tally, bands: Any) -> Table:
     return table
 
 
+def psi(reference: Tally, other: Tally, bands: Any) -> float:
+    cuts = check_bands(bands, "bands", 1)
+    if isinstance(cuts, int):
+        places = cuts_at_shares(reference, np.arange(1, cuts) / cuts)
+        # A cut inside a tie parts it from the scores on both sides.
+        starts = {entry + step for entry, part in places for step in range(1 + (part < 1))}
+        cuts = reference[0][[start for start in sorted(starts) if 0 < start < len(reference[0])]]
+    if not len(cuts):  # all the reference's scores are one: compare below, at and above it
+        cuts = np.array([reference[0][0], np.nextafter(reference[1][-1], np.inf)])
+    weights = [summary(split(entries, np.unique(cuts)))["weight"] for entries in (reference, other)]
+    before, after = (np.where(weight > 0, weight / weight.sum(), 1e-4) for weight in weights)
+    return float(np.sum((after - before) * np.log(after / before)))
+
+
 def histogram(entries: Tally, bins: Any) -> Table:
     """Each class's weight in NumPy's bins: closed below, and the last one above too."""
     bins = check_bands(bins, "bins", 2)

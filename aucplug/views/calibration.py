@@ -6,8 +6,8 @@ import numpy as np
 
 from aucplug.errors import InputError, needs_extra
 from aucplug.kernels.tally import Tally
-from aucplug.metrics.bands import ratio, split, summary
 from aucplug.table import Table
+from aucplug.views.bands import ratio, split, summary
 
 
 def require_probabilities(entries: Tally) -> None:

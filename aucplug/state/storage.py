@@ -4,20 +4,20 @@ import inspect
 import io
 import json
 import os
-import shutil
 import zipfile
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from copy import deepcopy
 from functools import cache
-from typing import IO, Any, ClassVar, Self
+from typing import IO, Any, Self
 
 import numpy as np
 
 from aucplug.errors import StateFileError
 from aucplug.kernels.jit import Array
+from aucplug.state.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_CLASSES: dict[str, type["Stored"]] = {}
 
 
 @cache
@@ -33,10 +33,11 @@ class Stored(ABC):
     Settings and state are trees of dicts, lists, JSON scalars, bytes, arrays and `Stored` objects.
     """
 
-    _classes: ClassVar[dict[str, type["Stored"]]] = {}
+    # The first version to hold this class's present fields. A file gets the highest in it.
+    format_version = 1
 
     def __init_subclass__(cls) -> None:
-        Stored._classes[cls._stored_name()] = cls
+        _CLASSES[cls._stored_name()] = cls
 
     @classmethod
     def _stored_name(cls) -> str:
@@ -50,46 +51,29 @@ class Stored(ABC):
         return {name: getattr(self, name) for name in setting_defaults(type(self))}
 
     @abstractmethod
-    def _state(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
         """Everything but the settings."""
 
     @abstractmethod
-    def _restore(self, state: dict[str, Any]) -> None:
-        """Copy `state` into this new object. Raise ValueError if it is inconsistent."""
-
-    def _snapshot(self) -> dict[str, Any]:
-        return self._state()
+    def restore(self, stored: dict[str, Any]) -> None:
+        """Take a snapshot into this new object. Raise ValueError if it is inconsistent."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self.settings, self._snapshot())
+        # Our classes go by name, so that a pickle does not depend on the module that holds them.
+        kind = type(self).__name__ if self._stored_name() == type(self).__name__ else type(self)
+        return unpickle, (kind, self.settings, self.snapshot())
 
     def __copy__(self) -> Self:
         return self.__deepcopy__({})
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        settings, state = deepcopy((self.settings, self._snapshot()), memo)
-        return _rebuild(type(self), settings, state)  # type: ignore[no-any-return]
+        settings, stored = deepcopy((self.settings, self.snapshot()), memo)
+        return unpickle(type(self), settings, stored)  # type: ignore[no-any-return]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write to `path` atomically: an interrupted save leaves the old file as it was."""
-        target = os.path.realpath(path)
-        folder = os.path.dirname(target)
-        partial = os.path.join(folder, f".aucplug-{os.urandom(8).hex()}.partial")
-        if not os.path.isdir(folder):
-            raise FileNotFoundError(f"cannot save {os.fspath(path)}: {folder} is not a folder")
-        if os.path.exists(target) and not os.path.isfile(target):
-            raise OSError(f"cannot save {os.fspath(path)}: it exists, and is not a regular file")
-        try:
-            with open(partial, "xb") as file:
-                with suppress(FileNotFoundError):
-                    shutil.copymode(target, partial)  # states hold user ids: keep a file private
-                _write(self, file)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(partial, target)
-        finally:
-            with suppress(FileNotFoundError):
-                os.remove(partial)
+        with replacing(path) as file:
+            _write(self, file)
 
     def to_bytes(self) -> bytes:
         """What `save` would write, for `aucplug.from_bytes` in another process."""
@@ -98,19 +82,25 @@ class Stored(ABC):
         return buffer.getvalue()
 
 
-def _rebuild(kind: type[Stored], settings: dict[str, Any], state: dict[str, Any]) -> Any:
-    stored = kind(**settings)
-    stored._restore(state)
-    return stored
+def unpickle(kind: type[Stored] | str, settings: dict[str, Any], stored: dict[str, Any]) -> Any:
+    """What pickles of metrics call, to rebuild one from its class, settings and snapshot."""
+    rebuilt = (_CLASSES[kind] if isinstance(kind, str) else kind)(**settings)
+    rebuilt.restore(stored)
+    return rebuilt
+
+
+unpickle.__module__ = "aucplug"
 
 
 def _write(stored: Stored, file: IO[bytes]) -> None:
     arrays: dict[str, Any] = {}
+    versions = set()
 
     def plain(value: Any) -> Any:
         if isinstance(value, Stored):
+            versions.add(value.format_version)
             name = value._stored_name()
-            return {"$class": name, "settings": value.settings, "state": value._snapshot()}
+            return {"$class": name, "settings": value.settings, "state": value.snapshot()}
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             name = f"array{len(arrays)}"
             arrays[name] = np.ascontiguousarray(value)
@@ -121,7 +111,8 @@ def _write(stored: Stored, file: IO[bytes]) -> None:
             return value.item()
         raise TypeError(f"a {type(value).__name__} cannot be stored")
 
-    header = json.dumps({"version": FORMAT_VERSION, "content": stored}, default=plain)
+    content = json.dumps(stored, default=plain)
+    header = f'{{"version": {max(versions)}, "content": {content}}}'
     np.savez(file, aucplug=np.frombuffer(header.encode(), np.uint8), **arrays)
 
 
@@ -147,13 +138,13 @@ def _read(file: IO[bytes], source: str) -> Any:
             return bytes.fromhex(value["$bytes"])
         if "$class" not in value:
             return value
-        if value["$class"] not in Stored._classes:
+        if value["$class"] not in _CLASSES:
             raise StateFileError(
                 f"{source} holds a {value['$class']}, which is unknown here; "
                 "read a file from --save-state with `aucplug merge FILE --json`; for any other, "
                 "upgrade aucplug or import the module that defines it"
             )
-        return _rebuild(Stored._classes[value["$class"]], value["settings"], value["state"])
+        return unpickle(_CLASSES[value["$class"]], value["settings"], value["state"])
 
     try:
         with zipfile.ZipFile(file) as archive:
@@ -165,7 +156,7 @@ def _read(file: IO[bytes], source: str) -> Any:
                     f"({FORMAT_VERSION}); upgrade aucplug"
                 )
             content = json.loads(header, object_hook=revive)["content"]
-        if version != FORMAT_VERSION or not isinstance(content, Stored):
+        if version not in range(1, FORMAT_VERSION + 1) or not isinstance(content, Stored):
             raise ValueError("it holds no metric of a known version")
         return content
     except (StateFileError, MemoryError, ImportError):

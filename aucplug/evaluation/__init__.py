@@ -1,0 +1,1 @@
+"""The one walk over slices, scores and metrics, and the table that it gives."""

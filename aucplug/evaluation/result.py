@@ -1,0 +1,80 @@
+"""The table that `evaluate` gives."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from aucplug.kernels.jit import Array
+from aucplug.table import Table, aligned
+
+_MOST_SLICES_SHOWN = 12
+
+
+class Evaluation(Table):
+    """A row for each slice, score and metric, in that order. It prints as a grid.
+
+    Its columns are those of `by`, then score, metric, value, rows and positives; with a `level`,
+    also the intervals and the comparisons with the first score.
+    """
+
+    # Each row's slice as text, column by column.
+    slice_texts: list[tuple[str, ...]]
+
+    @classmethod
+    def of(
+        cls,
+        slices: dict[str, Array],
+        texts: list[tuple[str, ...]],
+        models: list[str],
+        metrics: list[str],
+        counts: Any,
+        columns: dict[str, Any],
+    ) -> "Evaluation":
+        """`counts` has each slice's rows and positives, and `columns` the value and any more.
+
+        With no slicing, `slices` is empty and `texts` is one empty tuple.
+        """
+        each = len(models) * len(metrics)
+        table = cls({name: values.repeat(each) for name, values in slices.items()})
+        table["score"] = np.tile(np.repeat(models, len(metrics)), len(texts))
+        table["metric"] = np.tile(metrics, len(texts) * len(models))
+        table["value"] = np.ravel(columns["value"])
+        rows, positives = np.array(counts, np.int64).reshape(-1, 2).T
+        table.update(rows=rows.repeat(each), positives=positives.repeat(each))
+        table.update({name: np.ravel(values) for name, values in columns.items()})
+        table.slice_texts = [text for text in texts for _ in range(each)]
+        return table
+
+    def _places(self) -> Iterator[tuple[tuple[str, ...], str, str]]:
+        return zip(self.slice_texts, self["score"].tolist(), self["metric"].tolist(), strict=True)
+
+    def to_dict(self) -> dict[str, float]:
+        """Each value as a plain float under ``score/metric/slice``, for MLflow or JSON."""
+        keys = ["/".join([score, metric, *texts]) for texts, score, metric in self._places()]
+        return dict(zip(keys, self["value"].tolist(), strict=True))
+
+    def _cell(self, row: int) -> str:
+        text = f"{self['value'][row]:.4f}"
+        if "low" in self and not np.isnan(self["low"][row]):
+            text += f" ({self['low'][row]:.4f} to {self['high'][row]:.4f})"
+        return text
+
+    def __repr__(self) -> str:
+        if not self.row_count:
+            return super().__repr__()
+        models = [*dict.fromkeys(self["score"].tolist())]
+        grid: dict[Any, list[Any]] = {}
+        for row, (texts, score, metric) in enumerate(self._places()):
+            cells = grid.setdefault((*texts, metric), [*texts, metric])
+            cells.append(self._cell(row))
+            if "verdict" in self and score != models[0]:
+                cells.append(self["verdict"][row])
+        header = [*[*self][: len(self.slice_texts[0])], "metric", models[0]]
+        for model in models[1:]:
+            header += [model, "verdict"] if "verdict" in self else [model]
+        lines, slices = [*grid.values()], len(set(self.slice_texts))
+        shown = len(lines) // slices * _MOST_SLICES_SHOWN
+        text = aligned([header, *lines[:shown]], left=len(self.slice_texts[0]) + 1)
+        rest = f"\n... and {slices - _MOST_SLICES_SHOWN:,} more slices"
+        return text + rest * (slices > _MOST_SLICES_SHOWN)

@@ -1,0 +1,125 @@
+"""Metrics × models × slices, from a frame."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from aucplug.evaluation.request import Checked, Request
+from aucplug.evaluation.result import Evaluation
+from aucplug.inputs.batch import Batch
+from aucplug.inputs.ids import GroupIds
+from aucplug.metrics.base import Metric
+from aucplug.metrics.metric_set import Outcome, outcome, settle
+from aucplug.views.rows import RowView, rescored
+
+Cell = TypeVar("Cell")
+
+
+def walk(
+    rows: Checked,
+    metrics: Sequence[Metric],
+    read: Callable[[Metric, list[RowView], GroupIds | None], Cell],
+) -> tuple[list[list[Cell]], list[tuple[int, int]]]:
+    """For each slice, `read` of each metric, and the slice's counts of rows and positives.
+
+    `read` gets a view for each column of scores, and the rows' clusters.
+    """
+
+    def of_slice(part: tuple[list[Batch], GroupIds | None]) -> tuple[list[Cell], tuple[int, int]]:
+        batches, clusters = part
+        views, first = rescored(batches), batches[0]
+        counts = len(first), int(np.count_nonzero(first.positive))
+        return [read(metric, views, clusters) for metric in metrics], counts
+
+    slices = rows.slices
+    if slices is None:
+        found = [of_slice((rows.batches, rows.clusters))]
+    else:
+        moved = rows.clusters and rows.clusters.map(slices.partition)
+        clusters = [moved and moved.part(span) for span in slices.spans]
+        found = slices.map(of_slice, [*zip(slices.of(rows.batches), clusters, strict=True)])
+    return [cells for cells, _ in found], [counts for _, counts in found]
+
+
+def outcomes_of(metric: Metric, views: list[RowView], clusters: Any = None) -> list[Outcome]:
+    return [outcome(metric.measure, view) for view in views]
+
+
+def model_values(
+    request: Request, texts: list[tuple[str, ...]], cells: list[list[list[Outcome]]]
+) -> Any:
+    """Values by slice, model and metric, from outcomes by slice, metric and column of scores.
+
+    A model's value is the mean over its seeds. Undefined ones are NaN, under one warning.
+    """
+    metrics, scores = request.metrics.metrics, request.scores
+    shape = len(texts), len(metrics), len(scores)
+
+    def where(index: int) -> str:
+        part, metric, column = np.unravel_index(index, shape)
+        inside = f" in {', '.join(texts[part])}" if texts[part] else ""
+        return f"{metrics[metric].name} of {scores[column]!r}{inside}"
+
+    values = np.reshape(
+        settle([one for row in cells for cell in row for one in cell], where), shape
+    )
+    ends = pairwise([0, *accumulate(request.seeds)])
+    return np.stack([values[:, :, a:b].mean(axis=2) for a, b in ends], axis=1)
+
+
+def evaluate(
+    frame: Any,
+    metrics: Sequence[Metric] | Metric,
+    *,
+    label: Any,
+    score: Any,
+    group_id: Any = None,
+    by: Any = None,
+    sample_weight: Any = None,
+    cluster_id: Any = None,
+) -> Evaluation:
+    """Every metric, for every model, in every slice of a frame.
+
+    Parameters
+    ----------
+    frame : pandas, Polars or Arrow frame, or a dict of arrays
+        The other arguments name its columns.
+    metrics : list of Metric
+        Only their settings are used, not their rows.
+    label : str
+    score : str, list of str, or dict
+        A column for each model, the baseline first. A dict gives each model a list of columns, one
+        for each training seed, and its value is their mean.
+    group_id : str or list of str, optional
+        Each row's user or query, for the grouped metrics.
+    by : str or list of str, optional
+        Columns to slice by, crossed as in a group_by. Missing values form a slice.
+    sample_weight : str, optional
+    cluster_id : str or list of str, optional
+        The unit of sampling, if it is coarser than the groups.
+
+    Returns
+    -------
+    Table
+        A row for each slice, score and metric. It prints as a grid, and `to_dict()` gives plain
+        floats. An undefined value is NaN, with a warning.
+
+    Examples
+    --------
+    >>> from aucplug import AUC, MRR
+    >>> frame = {"y": [1, 0, 1, 0], "old": [9, 1, 2, 7], "new": [9, 1, 7, 2], "user": [1, 1, 2, 2]}
+    >>> evaluate(frame, [AUC(), MRR()], label="y", score=["old", "new"], group_id="user")
+    metric        old     new
+    auc_exact  0.7500  1.0000
+    mrr        0.7500  1.0000
+    """
+    roles = {"group_id": group_id, "cluster_id": cluster_id, "sample_weight": sample_weight}
+    request = Request.of(metrics, label=label, score=score, by=by, **roles)
+    rows, listed = request.read(frame), request.metrics.metrics
+    slices, texts = (rows.slices.values, rows.slices.texts) if rows.slices else ({}, [()])
+    cells, counts = walk(rows, listed, outcomes_of)
+    columns = {"value": model_values(request, texts, cells)}
+    names = [metric.name for metric in listed]
+    return Evaluation.of(slices, texts, [*request.models], names, counts, columns)

@@ -1,0 +1,1 @@
+"""What metrics keep and merge, and how it is stored."""

@@ -1,0 +1,1 @@
+"""What formulas share: each is computed once, on demand, and only read."""
