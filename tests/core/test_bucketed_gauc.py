@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 import aucplug
 from aucplug import GAUC, BucketedAUC, InputError, PrecisionWarning, StateFileError
 from aucplug.kernels import group_buckets
-from aucplug.state import group_buckets as group_state
 from aucplug.metrics.bucketed_gauc import BucketedGAUC
+from aucplug.state import group_buckets as group_state
 from tests import oracle
 
 WEIGHTINGS = ["impressions", "positives", "uniform", "pairs"]

@@ -44,7 +44,7 @@ def expected(listed, weights=None, tasks=TASKS, segments=("BR", "CH", "NZ")):
     values = {}
     for column, task in enumerate(tasks):
         for segment in (None, *segments):
-            own = (LABELS[:, column] != -1) & ((COUNTRY == segment) | (segment is None))
+            own = (LABELS[:, column] != -1) & ((segment == COUNTRY) | (segment is None))
             y, s = LABELS[own, column], SCORES[own, column]
             w = None if weights is None else weights[own, column]
             found = (
@@ -119,7 +119,7 @@ def test_an_undefined_value_is_nan_under_one_warning(listed):
         assert np.isnan([*metrics.compute().values()]).all()
     assert len(caught) == 1
     metrics.update([[1, -1], [0, -1]], [[0.7, 0.1], [0.2, 0.1]], [1, 1])
-    with pytest.raises(UndefinedMetricError, match="3 of 6.*buy/auc"):
+    with pytest.raises(UndefinedMetricError, match=r"3 of 6.*buy/auc"):
         metrics.compute(strict=True)
     with pytest.raises(UndefinedMetricError, match="buy/auc"):
         metrics.bind([[1, -1], [0, -1]], group_id=[1, 1])([[0.7, 0.1], [0.2, 0.1]])
@@ -184,7 +184,7 @@ def test_grades_need_every_metric_to_take_them():
         "ndcg_2": 1,
         "mrr": 1,
     }
-    with pytest.raises(InputError, match="non-binary value 3.*y >= 4"):
+    with pytest.raises(InputError, match=r"non-binary value 3.*y >= 4"):
         MetricSet([NDCG(2), GAUC()]).update(*rows)
 
 
