@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import log_softmax, softmax
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import aucplug
@@ -205,3 +206,74 @@ def test_names_start_with_the_inner_name_and_tell_settings_apart():
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=f"^{next(iter(settings))} is"):
         PerColumn(**{"metric": AUC()} | settings)
+
+
+def test_logits_of_classes_are_refused_and_the_cure_gives_the_softmax_value():
+    logits = RNG.normal(size=(120, 3)) + np.eye(3)[CLASSES] + RNG.normal(0, 9, (120, 1))
+    right = close(roc_auc_score(CLASSES, softmax(logits, axis=1), multi_class="ovr"))
+    with pytest.raises(InputError, match=r"outside 0 to 1.*from_logits=True.*0/1 column"):
+        PerColumn(AUC()).update(CLASSES, logits)
+    assert PerColumn(AUC(), from_logits=True).update(CLASSES, logits).compute() == right
+    assert PerColumn(AUC()).update(CLASSES, log_softmax(logits, axis=1)).compute() == right
+    one_hot = np.eye(3)[CLASSES]
+    assert PerColumn(AUC()).update(one_hot, logits).compute() == close(
+        roc_auc_score(one_hot, logits)
+    )
+    with pytest.raises(InputError, match="needs one class label a row"):
+        PerColumn(AUC(), from_logits=True).update(one_hot, logits)
+
+
+def test_two_models_do_not_pass_for_two_classes():
+    labels = TASKS[:, 1]
+    with pytest.raises(InputError, match=r"do not add up to 1.*two models, use evaluate"):
+        PerColumn(AUC()).update(labels, SCORES[:, :2])
+    both = np.c_[1 - SCORES[:, 0], SCORES[:, 0]]
+    assert PerColumn(AUC()).update(labels, both).compute() == close(
+        roc_auc_score(labels, both[:, 1])
+    )
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_named_columns_are_matched_and_keep_their_names(frame):
+    def table(matrix, order, rows=slice(None)):
+        return frame({"abc"[index]: matrix[rows, index] for index in order})
+
+    metric = PerColumn(AUC()).update(
+        table(TASKS, [0, 1, 2], slice(50)), table(SCORES, [2, 0, 1], slice(50))
+    )
+    later = metric.fresh().update(
+        table(TASKS, [1, 2, 0], slice(50, None)), table(SCORES, [0, 1, 2], slice(50, None))
+    )
+    result = aucplug.from_bytes(metric.merge(later).to_bytes()).per_column()
+    assert result["column"].tolist() == list("abc")
+    assert_allclose(result["value"], roc_auc_score(TASKS, SCORES, average=None))
+
+    right = close(roc_auc_score(CLASSES, SCORES, multi_class="ovr"))
+    metric = PerColumn(AUC(), classes=list("abc"))
+    assert (
+        metric.update(np.array(list("abc"))[CLASSES], table(SCORES, [1, 2, 0])).compute() == right
+    )
+    numbered = frame({str(index): SCORES[:, index] for index in (1, 2, 0)})
+    assert PerColumn(AUC()).update(CLASSES, numbered).compute() == right
+
+
+@pytest.mark.parametrize("ignored", [-1, np.nan])
+def test_ignored_cells_and_weights_for_each_cell(ignored):
+    rng = np.random.default_rng(2)
+    known, weights = rng.random((120, 3)) < [0.7, 1, 0], rng.random((120, 3))
+    labels = np.where(known, TASKS, ignored)
+    values = [
+        roc_auc_score(TASKS[k, c], SCORES[k, c], sample_weight=weights[k, c])
+        for c, k in enumerate(known.T[:2])
+    ]
+    metric = PerColumn(AUC(), ignore_label=ignored, skip_undefined=True)
+    for each in metric, aucplug.Window(metric, rows=200):
+        each = aucplug.from_bytes(each.update(labels, SCORES, sample_weight=weights).to_bytes())
+        assert each.compute() == close(np.mean(values))
+    assert metric.bind(labels, sample_weight=weights)(SCORES) == close(np.mean(values))
+    with pytest.raises(UndefinedMetricError, match=r"in column 2, .*no rows"):
+        metric.fresh(skip_undefined=False).update(labels, SCORES).compute(strict=True)
+
+    rows = known[:, 0]
+    metric.reset().update(np.where(rows, CLASSES, ignored), SCORES)
+    assert metric.compute() == close(roc_auc_score(CLASSES[rows], SCORES[rows], multi_class="ovr"))
