@@ -33,7 +33,14 @@ from aucplug.metrics.top_k import MRR, HitRate, PrecisionAtK, RecallAtK
 from aucplug.metrics.xauc import XAUC, GroupedXAUC
 from aucplug.reporting.document import Report, report
 from aucplug.state.storage import from_bytes, load, unpickle
-from aucplug.statistics.intervals import auc_interval, compare_auc, compare_gauc, gauc_interval
+from aucplug.statistics.intervals import (
+    auc_interval,
+    compare,
+    compare_auc,
+    compare_gauc,
+    gauc_interval,
+    interval,
+)
 from aucplug.statistics.results import Comparison, Interval
 from aucplug.statistics.slices import SliceComparison, compare_by_slice
 from aucplug.streams.alerts import Alert
@@ -99,6 +106,7 @@ __all__ = [
     "auc_interval",
     "average_precision",
     "by_segment",
+    "compare",
     "compare_auc",
     "compare_by_slice",
     "compare_gauc",
@@ -106,6 +114,7 @@ __all__ = [
     "from_bytes",
     "gauc",
     "gauc_interval",
+    "interval",
     "load",
     "needs_extra",
     "report",

@@ -1,7 +1,7 @@
 """What `evaluate` was asked for, and the checked rows of a frame that answer it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from aucplug.errors import InputError, calling
@@ -30,10 +30,9 @@ def _names(given: Any, argument: str, fewest: int = 0) -> list[Any]:
 
 
 class Checked(NamedTuple):
-    """The same rows under each column of scores, model by model, with their clusters and slices."""
+    """The same rows under each column of scores, model by model, with their slices."""
 
     batches: list[Batch]
-    clusters: GroupIds | None
     slices: Slices | None
 
 
@@ -143,16 +142,17 @@ class Request:
                 self.metrics.scored(targets, columns[name], shown("score", [name]))
                 for name in self.scores
             ]
-        clusters = slices = None
+        slices = None
         if self.cluster_id:
             with calling(group_id=shown("cluster_id", self.cluster_id)):
                 clusters = _ids([columns[name] for name in self.cluster_id])
             if len(clusters) != len(targets):
                 raise length_error("cluster_id", len(clusters), len(targets))
+            batches = [replace(batch, clusters=clusters) for batch in batches]
         if self.by:
             by = {name: columns[name] for name in self.by}
             slices = Slices(by, len(targets), shown("by", self.by), _MOST_SLICES)
-        return Checked(batches, clusters, slices)
+        return Checked(batches, slices)
 
 
 def _ids(columns: list[Any]) -> GroupIds:

@@ -1,14 +1,23 @@
 """The table that `evaluate` gives."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from aucplug.kernels.jit import Array
+from aucplug.statistics.results import UNCLEAR, Comparison, Interval, decimals, p_text
 from aucplug.table import Table, aligned
 
 _MOST_SLICES_SHOWN = 12
+_MOST_NOTES_SHOWN = 8
+# Each column of comparisons, and its field in a Comparison.
+_COMPARED = {
+    "difference": "difference",
+    "difference_low": "low",
+    "difference_high": "high",
+    "p_value": "p_value",
+}
 
 
 class Evaluation(Table):
@@ -16,8 +25,15 @@ class Evaluation(Table):
 
     Its columns are those of `by`, then score, metric, value, rows and positives; with a `level`,
     also the intervals and the comparisons with the first score.
+
+    Attributes
+    ----------
+    intervals, comparisons : list
+        With a `level`, each row's `Interval` and its `Comparison`: None for the first score.
     """
 
+    intervals: list[Interval]
+    comparisons: list[Comparison | None]
     # Each row's slice as text, column by column.
     slice_texts: list[tuple[str, ...]]
 
@@ -46,6 +62,16 @@ class Evaluation(Table):
         table.slice_texts = [text for text in texts for _ in range(each)]
         return table
 
+    def with_results(self, intervals: list[Interval], comparisons: list[Comparison | None]) -> Self:
+        """Add the columns of each row's interval and comparison."""
+        self.intervals, self.comparisons = intervals, comparisons
+        for name in "stderr", "low", "high":
+            self[name] = np.array([getattr(one, name) for one in intervals], float)
+        for name, field in _COMPARED.items():
+            self[name] = np.array([getattr(one, field, np.nan) for one in comparisons], float)
+        self["verdict"] = np.array([one.verdict if one else "" for one in comparisons], str)
+        return self
+
     def _places(self) -> Iterator[tuple[tuple[str, ...], str, str]]:
         return zip(self.slice_texts, self["score"].tolist(), self["metric"].tolist(), strict=True)
 
@@ -60,6 +86,22 @@ class Evaluation(Table):
             text += f" ({self['low'][row]:.4f} to {self['high'][row]:.4f})"
         return text
 
+    def _verdict(self, row: int) -> str:
+        one = self.comparisons[row]
+        assert one is not None
+        if one.verdict == UNCLEAR and one.detectable > 0:
+            return f"{UNCLEAR} (could show {one.detectable:.{decimals(one.detectable / 4)}f})"
+        return one.verdict if np.isnan(one.p_value) else f"{one.verdict} ({p_text(one.p_value)})"
+
+    def _notes(self, rows: int) -> list[str]:
+        """Each distinct note on the first `rows` rows, with where it first applies."""
+        first: dict[str, str] = {}
+        for row, (texts, score, metric) in zip(range(rows), self._places(), strict=False):
+            note = (self.comparisons[row] or self.intervals[row]).note
+            if note and note not in first:
+                first[note] = f"{', '.join([*texts, metric, score])}: {note}"
+        return [*first.values()][:_MOST_NOTES_SHOWN]
+
     def __repr__(self) -> str:
         if not self.row_count:
             return super().__repr__()
@@ -69,7 +111,7 @@ class Evaluation(Table):
             cells = grid.setdefault((*texts, metric), [*texts, metric])
             cells.append(self._cell(row))
             if "verdict" in self and score != models[0]:
-                cells.append(self["verdict"][row])
+                cells.append(self._verdict(row))
         header = [*[*self][: len(self.slice_texts[0])], "metric", models[0]]
         for model in models[1:]:
             header += [model, "verdict"] if "verdict" in self else [model]
@@ -77,4 +119,5 @@ class Evaluation(Table):
         shown = len(lines) // slices * _MOST_SLICES_SHOWN
         text = aligned([header, *lines[:shown]], left=len(self.slice_texts[0]) + 1)
         rest = f"\n... and {slices - _MOST_SLICES_SHOWN:,} more slices"
-        return text + rest * (slices > _MOST_SLICES_SHOWN)
+        notes = self._notes(shown * len(models)) if "verdict" in self else []
+        return "\n".join([text + rest * (slices > _MOST_SLICES_SHOWN), *notes])

@@ -51,6 +51,6 @@ def by_segment(
     metric = settings_of(metric)
     batch = metric.read(y_true, y_score, group_id, sample_weight)
     slices = Slices(segment, len(batch), "segment", _MOST_SEGMENTS, "segment")
-    cells, _ = walk(Checked([batch], None, slices), [metric], outcomes_of)
+    cells, _ = walk(Checked([batch], slices), [metric], outcomes_of)
     values = settle([cell[0][0] for cell in cells], slices.names.__getitem__)
     return slices.table.joined({"value": np.array(values)})

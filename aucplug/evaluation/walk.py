@@ -1,49 +1,52 @@
 """Metrics × models × slices, from a frame."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
+from aucplug.errors import UndefinedMetricError
 from aucplug.evaluation.request import Checked, Request
 from aucplug.evaluation.result import Evaluation
 from aucplug.inputs.batch import Batch
-from aucplug.inputs.ids import GroupIds
+from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
 from aucplug.metrics.metric_set import Outcome, outcome, settle
+from aucplug.statistics.sampling import sampling_of
+from aucplug.statistics.spread import Sampling
+from aucplug.statistics.verdicts import Cell, Judge
 from aucplug.views.rows import RowView, rescored
 
-Cell = TypeVar("Cell")
+Read = TypeVar("Read")
 
 
 def walk(
     rows: Checked,
     metrics: Sequence[Metric],
-    read: Callable[[Metric, list[RowView], GroupIds | None], Cell],
-) -> tuple[list[list[Cell]], list[tuple[int, int]]]:
+    read: Callable[[Metric, list[RowView]], Read],
+) -> tuple[list[list[Read]], list[tuple[int, int]]]:
     """For each slice, `read` of each metric, and the slice's counts of rows and positives.
 
-    `read` gets a view for each column of scores, and the rows' clusters.
+    `read` gets a view for each column of scores.
     """
 
-    def of_slice(part: tuple[list[Batch], GroupIds | None]) -> tuple[list[Cell], tuple[int, int]]:
-        batches, clusters = part
+    def of_slice(batches: list[Batch]) -> tuple[list[Read], tuple[int, int]]:
         views, first = rescored(batches), batches[0]
         counts = len(first), int(np.count_nonzero(first.positive))
-        return [read(metric, views, clusters) for metric in metrics], counts
+        return [read(metric, views) for metric in metrics], counts
 
     slices = rows.slices
-    if slices is None:
-        found = [of_slice((rows.batches, rows.clusters))]
-    else:
-        moved = rows.clusters and rows.clusters.map(slices.partition)
-        clusters = [moved and moved.part(span) for span in slices.spans]
-        found = slices.map(of_slice, [*zip(slices.of(rows.batches), clusters, strict=True)])
+    found = (
+        [of_slice(rows.batches)]
+        if slices is None
+        else slices.map(of_slice, slices.of(rows.batches))
+    )
     return [cells for cells, _ in found], [counts for _, counts in found]
 
 
-def outcomes_of(metric: Metric, views: list[RowView], clusters: Any = None) -> list[Outcome]:
+def outcomes_of(metric: Metric, views: list[RowView]) -> list[Outcome]:
     return [outcome(metric.measure, view) for view in views]
 
 
@@ -69,6 +72,36 @@ def model_values(
     return np.stack([values[:, :, a:b].mean(axis=2) for a, b in ends], axis=1)
 
 
+def judged_table(
+    request: Request,
+    slices: dict[str, Array],
+    texts: list[tuple[str, ...]],
+    counts: Any,
+    samplings: list[list[Sampling]],
+    judge: Judge,
+) -> Evaluation:
+    """The table with intervals and verdicts, from a sampling for each slice and metric."""
+
+    def outcomes(one: Sampling) -> list[Outcome]:
+        why = UndefinedMetricError(one.units.name)
+        return [why if math.isnan(value) else value for value in one.values.tolist()]
+
+    metrics, models = request.metrics.metrics, range(len(request.models))
+    values = model_values(request, texts, [[*map(outcomes, row)] for row in samplings])
+    names, exact = [metric.name for metric in metrics], [metric.exact() for metric in metrics]
+    judged = judge.table(
+        [cell for row in samplings for cell in map(Cell, exact, row)], request.seeds
+    )
+    rows = [
+        (one.intervals[model], one.comparisons[model - 1] if model else None)
+        for start in range(0, len(judged), len(metrics))
+        for model in models
+        for one in judged[start : start + len(metrics)]
+    ]
+    table = Evaluation.of(slices, texts, [*request.models], names, counts, {"value": values})
+    return table.with_results([own for own, _ in rows], [against for _, against in rows])
+
+
 def evaluate(
     frame: Any,
     metrics: Sequence[Metric] | Metric,
@@ -79,6 +112,8 @@ def evaluate(
     by: Any = None,
     sample_weight: Any = None,
     cluster_id: Any = None,
+    level: float | None = None,
+    method: str = "guarded",
 ) -> Evaluation:
     """Every metric, for every model, in every slice of a frame.
 
@@ -99,6 +134,11 @@ def evaluate(
     sample_weight : str, optional
     cluster_id : str or list of str, optional
         The unit of sampling, if it is coarser than the groups.
+    level : float, optional
+        A confidence level, such as 0.95, for an interval on each value and a verdict on each model
+        against the first. All the table's comparisons are corrected together.
+    method : {"guarded", "normal"}
+        As for `interval`. With "normal", each comparison also stands alone.
 
     Returns
     -------
@@ -117,8 +157,12 @@ def evaluate(
     """
     roles = {"group_id": group_id, "cluster_id": cluster_id, "sample_weight": sample_weight}
     request = Request.of(metrics, label=label, score=score, by=by, **roles)
+    judge = None if level is None else Judge(level, method)
     rows, listed = request.read(frame), request.metrics.metrics
     slices, texts = (rows.slices.values, rows.slices.texts) if rows.slices else ({}, [()])
+    if judge is not None:
+        samplings, counts = walk(rows, [metric.exact() for metric in listed], sampling_of)
+        return judged_table(request, slices, texts, counts, samplings, judge)
     cells, counts = walk(rows, listed, outcomes_of)
     columns = {"value": model_values(request, texts, cells)}
     names = [metric.name for metric in listed]

@@ -37,6 +37,7 @@ class Batch:
     known: Array | None = None  # which cells have a label, where some have none
     segments: GroupIds | None = None  # the name of each row's segment
     names: tuple[Any, ...] | None = None  # of the k columns, where the caller gave any
+    clusters: GroupIds | None = None  # each row's unit of sampling, where that is not its group
 
     def __len__(self) -> int:
         return len(self.positive)
@@ -58,6 +59,7 @@ class Batch:
             None if self.known is None else on_array(self.known),
             None if self.segments is None else on_ids(self.segments),
             self.names,
+            None if self.clusters is None else on_ids(self.clusters),
         )
 
     def __getitem__(self, rows: Any) -> "Batch":
@@ -78,7 +80,7 @@ class Batch:
         scores = check_scores(y_score, name)
         if len(scores) != len(self.positive):
             raise length_error(name, len(scores), len(self))
-        rest = self.negative_label, self.grades, self.known, self.segments
+        rest = self.negative_label, self.grades, self.known, self.segments, None, self.clusters
         return Batch(self.positive, scores, self.weights, self.ids, *rest)
 
     @property
@@ -110,7 +112,9 @@ class Batch:
         whole = _joined(columns, lambda arrays: np.stack(arrays).T)
         if all(column.weights is first.weights for column in columns):
             whole.weights = first.weights
-        return replace(whole, ids=first.ids, segments=first.segments, names=names)
+        return replace(
+            whole, ids=first.ids, segments=first.segments, names=names, clusters=first.clusters
+        )
 
     @staticmethod
     def concatenate(parts: Sequence["Batch"]) -> "Batch":
@@ -119,10 +123,9 @@ class Batch:
         if len(parts) <= 1:
             return parts[0] if parts else Batch(np.empty(0, np.bool_), np.empty(0, np.float32))
         whole = _joined(parts, _end_to_end)
-        ids = [part.ids for part in parts if part.ids is not None]
-        segments = [part.segments for part in parts if part.segments is not None]
-        whole.ids = GroupIds.concatenate(ids) if ids else None
-        whole.segments = GroupIds.concatenate(segments) if segments else None
+        for name in "ids", "segments", "clusters":
+            given = [ids for part in parts if (ids := getattr(part, name)) is not None]
+            setattr(whole, name, GroupIds.concatenate(given) if given else None)
         whole.names = parts[0].names
         return whole
 

@@ -41,7 +41,7 @@ def places_of(wanted: Sequence[Any] | None, names: Sequence[Any] | None) -> list
     return None
 
 
-def _columns(values: Any, name: str, wanted: Names | None) -> tuple[list[Any], Names | None]:
+def split_columns(values: Any, name: str, wanted: Names | None) -> tuple[list[Any], Names | None]:
     """The unchecked columns of a matrix or table, and any names. Anything flat is one column."""
     values = stack_tensors(values, name)
     if named := named_columns(values):
@@ -118,7 +118,7 @@ class ColumnReader:
 
     def targets(self, y_true: Any, group_id: Any, sample_weight: Any) -> Batch:
         """Check all but the scores. Until those tell k, `positive` may hold class labels."""
-        columns, names = _columns(y_true, "y_true", self.names)
+        columns, names = split_columns(y_true, "y_true", self.names)
         if len(columns) == 1 and self.takes_classes:
             batch, names = self._class_labels(columns[0]), None
         else:
@@ -126,7 +126,7 @@ class ColumnReader:
         rows = len(batch)
         batch.ids = check_targets(np.zeros(rows, np.bool_), group_id).ids
         if sample_weight is not None:
-            given, _ = _columns(sample_weight, "sample_weight", self.names or names)
+            given, _ = split_columns(sample_weight, "sample_weight", self.names or names)
             weights = [*map(check_weights, given)]
             if len(weights[0]) != rows:
                 raise length_error("sample_weight", len(weights[0]), rows)
@@ -167,9 +167,9 @@ class ColumnReader:
         """The rows of `targets` under these scores."""
         of_classes = targets.positive.ndim == 1
         wanted = self.names or targets.names
-        columns, names = _columns(y_score, name, wanted)
+        columns, names = split_columns(y_score, name, wanted)
         if of_classes and wanted is None and names is not None:
-            columns, names = _columns(y_score, name, tuple(range(len(columns))))
+            columns, names = split_columns(y_score, name, tuple(range(len(columns))))
         shape = len(columns[0]) if columns else 0, len(columns)
         if shape[0] == len(targets) == 0:
             return Batch(np.empty((0, 0), np.bool_), np.empty((0, 0)))

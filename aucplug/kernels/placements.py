@@ -5,12 +5,15 @@ commoner rows in the gap below it, those tied with it, and the rarer rows at it.
 have one placement value, and a last cell holds the rows above every cut.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from aucplug.kernels.jit import Array, at, frozen, kernel
 from aucplug.kernels.ordering import ordinal, sort_in_place
 from aucplug.kernels.tally import add, unit_scale
 from aucplug.kernels.threads import over_rows
+from aucplug.kernels.unit_sums import sum_by_cell
 
 # Searches made in step with each other, so that their loads overlap.
 _BLOCK = 256
@@ -72,12 +75,6 @@ def _find_cells(
 
 
 @kernel
-def _weigh_cells(cells: Array, weights: Array | None, totals: Array) -> None:
-    for row in range(len(cells)):
-        totals[cells[row]] += 1.0 if weights is None else weights[row]
-
-
-@kernel
 def _place_cells(table: Array, rare_is_positive: bool) -> float:
     """Turn each cell's weight into (placement - AUC) / its class's weight. Returns the AUC."""
     rare = common = 0.0
@@ -117,53 +114,61 @@ def _read_cells(table: Array, cells: Array, weights: Array | None, out: Array) -
 
 
 @kernel
-def class_squares(positive: Array, values: Array) -> tuple[float, float]:
-    """The sum of squared values over the negatives, and over the positives."""
-    negatives = positives = 0.0
-    for row in range(len(values)):
-        square = values[row] * values[row]
-        share = square * positive[row]
-        negatives, positives = negatives + (square - share), positives + share
-    return negatives, positives
+def _precision_cells(table: Array) -> float:
+    """Turn each cell's weight into the slope of average precision in it, and return that value."""
+    scale = unit_scale(table[2::3].sum())
+    table *= scale
+    true = false = total = lost = 0.0
+    for cell in range(len(table) - 3, -1, -3):
+        gap, own = table[cell], table[cell + 2]
+        true, false = true + own, false + table[cell + 1]
+        precision = true / (true + false) if true else 0.0
+        total, lost = add(total, lost, own * precision)
+        table[cell + 1], table[cell + 2] = own / (true + false) if own else 0.0, precision
+        false += gap
+    value, unit = min((total + lost) / true, 1.0), scale / _HEADROOM / true
+    # A row also moves the precision of every positive at or below it.
+    lifts = drags = 0.0
+    for cell in range(0, len(table), 3):
+        share, precision = table[cell + 1], table[cell + 2]
+        table[cell] = -drags * unit
+        lifts, drags = lifts + share * (1 - precision), drags + share * precision
+        table[cell + 1], table[cell + 2] = -drags * unit, (precision - value + lifts) * unit
+    return value
 
 
-@kernel
-def group_squares(values: Array, edges: Array) -> tuple[float, float, float, int, int]:
-    """From each group's sum of `values` in each class: the squares' sums and the products' sum.
-
-    Also counts the groups that have a negative, and those that have a positive.
-    """
-    negatives = positives = products = 0.0
-    with_negative = with_positive = 0
-    for side in range(1, len(edges), 2):
-        start, middle, stop = edges[side - 1], edges[side], edges[side + 1]
-        negative, positive = values[start:middle].sum(), values[middle:stop].sum()
-        negatives, positives = negatives + negative**2, positives + positive**2
-        products += negative * positive
-        with_negative += middle > start
-        with_positive += stop > middle
-    return negatives, positives, products, with_negative, with_positive
-
-
-def influences(positive: Array, scores: Array, weights: Array | None) -> tuple[float, Array]:
-    """The AUC, and each row's pull on it: (placement - AUC) times its share of its class.
-
-    Both classes must have weight.
-    """
-    rows = len(scores)
-    rare_is_positive = bool(2 * np.count_nonzero(positive) <= rows)
-    rare, scores = frozen(positive if rare_is_positive else ~positive), frozen(scores)
-    weights = None if weights is None else frozen(weights)
+def _influences(
+    rare: Array, scores: Array, weights: Array | None, slopes: Callable[[Array], float]
+) -> tuple[float, Array]:
+    """`slopes` turns the cells' weights into the value's slopes in them, and returns the value."""
+    rows, rare = len(scores), frozen(rare)
     cuts = np.concatenate(over_rows(lambda part: scores[part].compress(rare[part]), rows))
     sort_in_place(cuts)
     cuts = cuts[: _distinct(cuts)]
-    guide, table = _index_cuts(cuts), np.zeros(3 * len(cuts) + 3)
-    cells, out = np.empty(rows, np.uint32 if len(table) < 1 << 32 else np.uint64), np.empty(rows)
+    guide, size = _index_cuts(cuts), 3 * len(cuts) + 3
+    cells, out = np.empty(rows, np.uint32 if size < 1 << 32 else np.uint64), np.empty(rows)
     over_rows(lambda part: _find_cells(cuts, guide, rare[part], scores[part], cells[part]), rows)
-    _weigh_cells(cells, weights, table)
-    auc = _place_cells(table, rare_is_positive)
+    table = sum_by_cell(cells, weights, size)
+    value = slopes(table)
     over_rows(
         lambda p: _read_cells(table, cells[p], None if weights is None else weights[p], out[p]),
         rows,
     )
-    return auc, out
+    return value, out
+
+
+def auc_influences(positive: Array, scores: Array, weights: Array | None) -> tuple[float, Array]:
+    """The AUC, and each row's pull on it: (placement - AUC) times its share of its class.
+
+    Both classes must have weight.
+    """
+    rare_is_positive = bool(2 * np.count_nonzero(positive) <= len(scores))
+    rare = positive if rare_is_positive else ~positive
+    return _influences(rare, scores, weights, lambda table: _place_cells(table, rare_is_positive))
+
+
+def precision_influences(
+    positive: Array, scores: Array, weights: Array | None
+) -> tuple[float, Array]:
+    """The same for average precision, whose cuts are always at the positives."""
+    return _influences(positive, scores, weights, _precision_cells)

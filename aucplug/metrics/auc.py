@@ -6,7 +6,8 @@ from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch, check_batch
 from aucplug.inputs.labels import Label, check_pos_label
 from aucplug.inputs.settings import check_fraction
-from aucplug.kernels import pairs, tally
+from aucplug.kernels import pairs, placements, tally
+from aucplug.kernels.jit import Array
 from aucplug.metrics.base import RowMetric
 from aucplug.views.rows import RowView
 from aucplug.views.score_table import require_both_classes
@@ -32,6 +33,11 @@ def exact_auc(batch: Batch, max_fpr: float | None = None) -> float:
 
 def auc_of(rows: RowView) -> float:
     return exact_auc(rows.batch)
+
+
+def auc_pulls(rows: RowView) -> tuple[float, Array]:
+    rows.require_both_classes()
+    return placements.auc_influences(rows.positive, rows.scores, rows.weights)
 
 
 def auc(
@@ -99,3 +105,10 @@ class AUC(RowMetric):
         if self.max_fpr is None:
             return rows.shared(auc_of)
         return rows.outline.partial_auc(max_fpr=self.max_fpr)
+
+    @property
+    def has_influence(self) -> bool:
+        return self.max_fpr is None and super().has_influence
+
+    def influence(self, rows: RowView) -> tuple[float, Array]:
+        return rows.shared(auc_pulls)

@@ -68,6 +68,12 @@ class Metric(Accumulator):
         batch = rows.batch if self.needs_groups else replace(rows.batch, ids=None)
         return self.value_of(self.empty_state().added(batch).settled())
 
+    @property
+    def has_influence(self) -> bool:
+        """Whether an `influence` goes with `value`. An inherited one does not serve a new value."""
+        classes = map(vars, type(self).mro())
+        return "influence" in next(own for own in classes if "influence" in own or "value" in own)
+
     def measure(self, rows: RowView) -> float:
         """`value` of any rows, as a float. Raises UndefinedMetricError rather than give NaN."""
         if not len(rows):
@@ -186,6 +192,9 @@ def settings_of(metric: Any, name: str = "metric") -> Metric:
 
 class RowMetric(Metric):
     """A metric that keeps every row. A subclass gives only `value`.
+
+    It may also give `influence(rows)`: the value, and for each row its weight times the value's
+    slope in that weight. Intervals then need no bootstrap.
 
     Attributes
     ----------

@@ -1,6 +1,7 @@
 """The Gini coefficient of credit scoring."""
 
-from aucplug.metrics.auc import auc_of
+from aucplug.kernels.jit import Array
+from aucplug.metrics.auc import auc_of, auc_pulls
 from aucplug.metrics.base import RowMetric
 from aucplug.views.rows import RowView
 
@@ -18,3 +19,7 @@ class Gini(RowMetric):
 
     def value(self, rows: RowView) -> float:
         return 2 * rows.shared(auc_of) - 1
+
+    def influence(self, rows: RowView) -> tuple[float, Array]:
+        auc, pulls = rows.shared(auc_pulls)
+        return 2 * auc - 1, 2 * pulls

@@ -5,6 +5,8 @@ from typing import Any
 from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.batch import check_batch
 from aucplug.inputs.labels import Label, check_pos_label
+from aucplug.kernels.jit import Array
+from aucplug.kernels.placements import precision_influences
 from aucplug.metrics.base import RowMetric
 from aucplug.views.rows import RowView
 
@@ -49,3 +51,7 @@ class AveragePrecision(RowMetric):
 
     def value(self, rows: RowView) -> float:
         return rows.outline.average_precision()
+
+    def influence(self, rows: RowView) -> tuple[float, Array]:
+        rows.require_both_classes()
+        return precision_influences(rows.positive, rows.scores, rows.weights)

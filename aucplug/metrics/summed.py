@@ -39,20 +39,24 @@ class SumMetric(Metric):
         """The value, from the rows' total weight and the weighted sum of each term."""
         return sums[0] / weight
 
+    def checked_terms(self, batch: Batch) -> list[Array]:
+        terms = [*map(np.asarray, self.terms(RowView(batch)))]
+        if any(term.shape != (len(batch),) for term in terms):
+            raise InputError(f"{self.title}.terms must give a list of arrays of shape (n,)")
+        return terms
+
     def sums_of(self, batch: Batch) -> Array:
         """The total weight, and the weighted sum of each term."""
 
         def of_chunk(span: slice) -> list[Any]:
             rows = batch.part(span)
-            weights, terms = rows.weights, [*map(np.asarray, self.terms(RowView(rows)))]
-            if any(term.shape != (len(rows),) for term in terms):
-                raise InputError(f"{self.title}.terms must give a list of arrays of shape (n,)")
+            weights, terms = rows.weights, self.checked_terms(rows)
             if weights is not None:
                 return [weights.sum(), *((term * weights).sum() for term in terms)]
             return [len(rows), *map(_total, terms)]
 
         chunks = spans(len(batch), len(batch) // _CHUNK_ROWS + 1)
-        return np.array(run(of_chunk, chunks, thread_count(len(batch))), np.float64).sum(axis=0)
+        return np.array(run(of_chunk, chunks, thread_count(len(batch))), np.float64).sum(axis=0)  # type: ignore[no-any-return]
 
     def value_of_sums(self, sums: Array) -> float:
         """`from_sums`, raising UndefinedMetricError where there is no value."""

@@ -1,57 +1,77 @@
-"""Confidence intervals and paired comparisons of AUC and GAUC."""
+"""An interval for any metric, and a comparison of any two models."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from aucplug.errors import InputError, UndefinedMetricError, UndefinedMetricWarning, warn
-from aucplug.inputs.batch import Batch, check_targets
-from aucplug.inputs.labels import Label, check_pos_label
-from aucplug.inputs.settings import check_choice
-from aucplug.statistics.estimates import Estimate, auc_estimate, gauc_estimate
-from aucplug.statistics.results import Comparison, Interval, check_level
-from aucplug.views.group_means import WEIGHTINGS
+import numpy as np
+
+from aucplug.errors import InputError, UndefinedMetricWarning, calling, warn
+from aucplug.inputs.batch import Batch, length_error
+from aucplug.inputs.columns import split_columns
+from aucplug.inputs.containers import as_column
+from aucplug.inputs.ids import GroupIds
+from aucplug.inputs.labels import Label
+from aucplug.inputs.settings import check_count
+from aucplug.metrics.auc import AUC
+from aucplug.metrics.base import Metric, settings_of
+from aucplug.metrics.gauc import GAUC
+from aucplug.statistics.results import Comparison, Interval
+from aucplug.statistics.sampling import RESAMPLES, sampling_of
+from aucplug.statistics.verdicts import Cell, Judge, Judged
+from aucplug.views.rows import rescored
 
 Result = TypeVar("Result", Interval, Comparison)
 
-
-@dataclass(frozen=True)
-class Method:
-    """How to judge checked rows. It never warns: a missing result is NaN with a note."""
-
-    metric: str
-    level: float
-    weighting: str = "impressions"
-
-    def __post_init__(self) -> None:
-        check_level(self.level)
-        check_choice("weighting", self.weighting, WEIGHTINGS)
-
-    def _estimate(self, batches: Sequence[Batch]) -> Estimate:
-        if self.metric == "GAUC" and batches[0].ids is None:
-            raise InputError("GAUC needs group_id; pass the user or query of each row")
-        try:
-            if self.metric == "GAUC":
-                return gauc_estimate(batches, self.weighting)
-            return auc_estimate(batches)
-        except UndefinedMetricError as error:
-            return Estimate([math.nan] * len(batches), math.nan, 0, str(error))
-
-    def interval(self, batch: Batch) -> Interval:
-        weighting = self.weighting if self.metric == "GAUC" else None
-        return Interval._of(self._estimate([batch]), float(self.level), self.metric, weighting)
-
-    def compare(self, baseline: Batch, candidate: Batch) -> Comparison:
-        return Comparison._of(self._estimate([baseline, candidate]), float(self.level), self.metric)
+_MOST_SEEDS = 100
+_MOST_RESAMPLES = 1_000_000
 
 
-def check_rows(
-    y_true: Any, group_id: Any, sample_weight: Any, pos_label: Label | None, **scores: Any
-) -> list[Batch]:
-    """The same checked rows under each named score."""
-    targets = check_targets(y_true, group_id, sample_weight, check_pos_label(pos_label))
-    return [targets.with_scores(column, name) for name, column in scores.items()]
+def _refuse_classes(columns: list[Batch], name: str) -> None:
+    """The columns of a classifier's output would pass for seeds, and average to chance."""
+    first = np.nan_to_num([batch.scores[:1000] for batch in columns], posinf=0, neginf=0)
+    with np.errstate(all="ignore"):
+        opposed = len(first) == 2 and first.shape[1] >= 30 and np.corrcoef(first)[0, 1] < -0.5
+        if first.size and (opposed or np.allclose(first.sum(axis=0), 1, atol=1e-3)):
+            raise InputError(
+                "has a column for each class, not for each training seed",
+                "for two classes pass [:, 1], or for their logits [:, 1] - [:, 0], "
+                "and for more use PerColumn",
+                argument=name,
+            )
+
+
+def _read_seeds(metric: Metric, targets: Batch, scores: Any, name: str) -> list[Batch]:
+    columns = [scores] if metric.multi_column else split_columns(scores, name, None)[0]
+    if not 0 < len(columns) <= _MOST_SEEDS:
+        cure = f"pass a row for each label, and a column for each of up to {_MOST_SEEDS} seeds"
+        raise InputError(f"has {len(columns):,} columns", cure, argument=name)
+    batches = [metric.scored(targets, column, name) for column in columns]
+    if len(batches) > 1:
+        _refuse_classes(batches, name)
+    return batches
+
+
+def read_models(
+    metric: Metric, y_true: Any, group_id: Any, cluster_id: Any, sample_weight: Any, **models: Any
+) -> tuple[list[Batch], list[int]]:
+    """The same checked rows under each column of scores, and how many columns each model has."""
+    if metric.needs_groups:
+        metric.check_groups(group_id)
+    targets = metric.read_targets(y_true, group_id, sample_weight)
+    if cluster_id is not None:
+        with calling(group_id="cluster_id"):
+            targets.clusters = GroupIds.read(cluster_id, len(targets))
+        if len(targets.clusters) != len(targets):
+            raise length_error("cluster_id", len(targets.clusters), len(targets))
+    seeds = [_read_seeds(metric, targets, scores, name) for name, scores in models.items()]
+    return [batch for model in seeds for batch in model], [*map(len, seeds)]
+
+
+def _judged(
+    metric: Metric, rows: tuple[list[Batch], list[int]], judge: Judge, resamples: int, seed: int
+) -> Judged:
+    draws = check_count("resamples", resamples, 10, _MOST_RESAMPLES), check_count("seed", seed, 0)
+    return judge.table([Cell(metric, sampling_of(metric, rescored(rows[0]), *draws))], rows[1])[0]
 
 
 def _warned(result: Result) -> Result:
@@ -60,41 +80,94 @@ def _warned(result: Result) -> Result:
     return result
 
 
-def auc_interval(
+def interval(
+    metric: Metric,
     y_true: Any,
     y_score: Any,
     *,
     group_id: Any = None,
+    cluster_id: Any = None,
     sample_weight: Any = None,
-    pos_label: Label | None = None,
     level: float = 0.95,
+    method: str = "guarded",
+    resamples: int = RESAMPLES,
+    seed: int = 0,
 ) -> Interval:
-    """The AUC with a normal interval from DeLong's variance.
+    """Any metric's value, with a confidence interval.
 
     Parameters
     ----------
-    y_true, y_score, pos_label
-        As for `auc`.
+    metric : Metric
+        Only its settings are used. One that approximates another gives way to the exact one.
+    y_true : array-like of shape (n,)
+    y_score : array-like of shape (n,) or (n, seeds)
+        With a column for each training seed, the value is their mean, and the interval also
+        covers other seeds.
     group_id : array-like of shape (n,), or a list of them, optional
-        Each row's user, where users have several rows. The value stays the AUC over all rows,
-        and the variance becomes Obuchowski's, which allows for a user's rows being alike.
+        Each row's user or query. Pass it for any metric if they have several rows: the groups are
+        then the sample.
+    cluster_id : array-like of shape (n,), or a list of them, optional
+        The sample, where that is coarser than the groups, as users are than requests.
     sample_weight : array-like of shape (n,), optional
         Sampling weights: a row is one observation however heavy, so their scale does not matter.
     level : float
         The interval's confidence level.
+    method : {"guarded", "normal"}
+        "normal" is the symmetric interval, which is too narrow where few rows are ranked wrongly.
+    resamples, seed : int
+        For a metric that needs a bootstrap.
 
     Returns
     -------
     Interval
-        Its ends are NaN, with a warning, if the rows give no variance.
+        Its ends are NaN, with a warning, if the rows give none.
 
     Examples
     --------
-    >>> auc_interval([1, 1, 0, 0] * 50, [0.9, 0.6, 0.7, 0.4] * 50)
-    AUC 0.7500 (95% interval 0.6804 to 0.8196)
+    >>> interval(AUC(), [1, 1, 0, 0] * 50, [0.9, 0.6, 0.7, 0.4] * 50)
+    AUC 0.7500 (95% interval 0.6735 to 0.8165)
     """
-    rows = check_rows(y_true, group_id, sample_weight, pos_label, y_score=y_score)
-    return _warned(Method("AUC", level).interval(*rows))
+    metric, judge = settings_of(metric).exact(), Judge(level, method)
+    rows = read_models(metric, y_true, group_id, cluster_id, sample_weight, y_score=y_score)
+    return _warned(_judged(metric, rows, judge, resamples, seed).intervals[0])
+
+
+def compare(
+    metric: Metric,
+    y_true: Any,
+    baseline: Any,
+    candidate: Any,
+    *,
+    group_id: Any = None,
+    cluster_id: Any = None,
+    sample_weight: Any = None,
+    level: float = 0.95,
+    method: str = "guarded",
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> Comparison:
+    """A paired test of two models on the same rows, by any metric.
+
+    `baseline` and `candidate` are scores of shape (n,), or (n, seeds) for a verdict on the way
+    they were trained and not on one run. The other arguments are those of `interval`.
+
+    Examples
+    --------
+    >>> result = compare(AUC(), [1, 1, 0, 0] * 50, [4, 2, 3, 1] * 50, [4, 3, 3, 1] * 50)
+    >>> result.difference, result.verdict
+    (0.125, 'better')
+    """
+    metric, judge = settings_of(metric).exact(), Judge(level, method)
+    scores = {"baseline": baseline, "candidate": candidate}
+    rows = read_models(metric, y_true, group_id, cluster_id, sample_weight, **scores)
+    return _warned(_judged(metric, rows, judge, resamples, seed).comparisons[0])
+
+
+def auc_interval(
+    y_true: Any, y_score: Any, *, pos_label: Label | None = None, **options: Any
+) -> Interval:
+    """`interval` of the AUC, from DeLong's variance or, with `group_id`, Obuchowski's."""
+    return interval(AUC(pos_label=pos_label), y_true, as_column(y_score, "y_score"), **options)
 
 
 def gauc_interval(
@@ -103,50 +176,20 @@ def gauc_interval(
     group_id: Any,
     *,
     weighting: str = "impressions",
-    sample_weight: Any = None,
     pos_label: Label | None = None,
-    level: float = 0.95,
+    **options: Any,
 ) -> Interval:
-    """The GAUC with a normal interval that takes the groups as the sample.
-
-    The arguments are those of `gauc`, and `level`; the result is as for `auc_interval`.
-    """
-    rows = check_rows(y_true, group_id, sample_weight, pos_label, y_score=y_score)
-    return _warned(Method("GAUC", level, weighting).interval(*rows))
+    """`interval` of the GAUC."""
+    metric = GAUC(weighting, pos_label=pos_label)
+    return interval(metric, y_true, as_column(y_score, "y_score"), group_id=group_id, **options)
 
 
 def compare_auc(
-    y_true: Any,
-    baseline: Any,
-    candidate: Any,
-    *,
-    group_id: Any = None,
-    sample_weight: Any = None,
-    pos_label: Label | None = None,
-    level: float = 0.95,
+    y_true: Any, baseline: Any, candidate: Any, *, pos_label: Label | None = None, **options: Any
 ) -> Comparison:
-    """DeLong's paired test of two scores on the same rows.
-
-    Parameters
-    ----------
-    baseline, candidate : array-like of shape (n,)
-        The two models' scores, each on any real scale.
-    y_true, group_id, sample_weight, pos_label, level
-        As for `auc_interval`. Pass `group_id` whenever users have several rows.
-
-    Returns
-    -------
-    Comparison
-
-    Examples
-    --------
-    >>> result = compare_auc([1, 1, 0, 0] * 50, [4, 2, 3, 1] * 50, [4, 3, 3, 1] * 50)
-    >>> result.difference, result.verdict
-    (0.125, 'better')
-    """
-    scores = {"baseline": baseline, "candidate": candidate}
-    rows = check_rows(y_true, group_id, sample_weight, pos_label, **scores)
-    return _warned(Method("AUC", level).compare(*rows))
+    """`compare` by the AUC. With ``method="normal"`` it is DeLong's paired test."""
+    scores = as_column(baseline, "baseline"), as_column(candidate, "candidate")
+    return compare(AUC(pos_label=pos_label), y_true, *scores, **options)
 
 
 def compare_gauc(
@@ -156,14 +199,25 @@ def compare_gauc(
     group_id: Any,
     *,
     weighting: str = "impressions",
-    sample_weight: Any = None,
     pos_label: Label | None = None,
-    level: float = 0.95,
+    **options: Any,
 ) -> Comparison:
-    """Compare the GAUC of two scores on the same rows, group by group.
+    """`compare` by the GAUC, group by group."""
+    scores = as_column(baseline, "baseline"), as_column(candidate, "candidate")
+    metric = GAUC(weighting, pos_label=pos_label)
+    return compare(metric, y_true, *scores, group_id=group_id, **options)
 
-    The arguments are those of `compare_auc` and `gauc`.
-    """
-    scores = {"baseline": baseline, "candidate": candidate}
-    rows = check_rows(y_true, group_id, sample_weight, pos_label, **scores)
-    return _warned(Method("GAUC", level, weighting).compare(*rows))
+
+class Method:
+    """AUC or GAUC of checked rows, for the report and the command line."""
+
+    def __init__(self, metric: str, level: float, weighting: str = "impressions") -> None:
+        self.metric, self.level, self.weighting = metric, level, weighting
+        self._metric = GAUC(weighting) if metric == "GAUC" else AUC()
+        self._judge = Judge(level)
+
+    def interval(self, batch: Batch) -> Interval:
+        return _judged(self._metric, ([batch], [1]), self._judge, RESAMPLES, 0).intervals[0]
+
+    def compare(self, *pair: Batch) -> Comparison:
+        return _judged(self._metric, ([*pair], [1, 1]), self._judge, RESAMPLES, 0).comparisons[0]

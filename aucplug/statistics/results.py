@@ -1,64 +1,19 @@
-"""Normal intervals and tests from an estimate, as objects that print one readable line."""
+"""Intervals and comparisons, as objects that print one readable line."""
 
 import math
 from dataclasses import dataclass
-from numbers import Real
-from statistics import NormalDist
-from typing import Any, Self
-
-from aucplug.errors import InputError
-from aucplug.statistics.estimates import Estimate
 
 BETTER, WORSE, UNCLEAR, NO_VERDICT = "better", "worse", "not distinguishable", "too little data"
-
-# With fewer independent units than these, a normal interval is noted as rough, or decides nothing.
-_FEWEST_TO_TRUST, _FEWEST_TO_JUDGE = 30, 10
-# A standard error this small is rounding.
-_ROUNDING = 1e-14
+REVERSED, HIGHER, LOWER = "scores reversed", "higher", "lower"
 
 
-def check_level(level: Any) -> float:
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"level is {level!r}; pass a number between 0 and 1, such as 0.95")
-    return float(level)
-
-
-def decimals(stderr: float) -> int:
-    """Enough decimal places to show an interval's width."""
-    return min(max(4, 1 - math.floor(math.log10(stderr * 2))), 10) if stderr > 0 else 4
+def decimals(spread: float) -> int:
+    """Enough decimal places to show an interval with this standard error or margin."""
+    return min(max(4, 1 - math.floor(math.log10(spread * 2))), 10) if spread > 0 else 4
 
 
 def p_text(p_value: float) -> str:
     return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
-
-
-def _worth(estimate: Estimate) -> int:
-    return round(min(estimate.sample, estimate.effective))
-
-
-def _spread(estimate: Estimate, level: float) -> tuple[float, float, str]:
-    """The standard error, the interval's half-width, and what the reader must know of them."""
-    count, unit = estimate.sample, estimate.unit
-    if not count:
-        return math.nan, math.nan, unit
-    if count == 1:
-        return math.nan, math.nan, f"too few to estimate a variance: only one {unit}"
-    if estimate.stderr < _ROUNDING:
-        return 0.0, math.nan, "zero variance: these rows cannot show how far off the value may be"
-    note, worth = "", _worth(estimate)
-    if worth < _FEWEST_TO_TRUST:
-        units = unit.replace("group", "groups").replace("row", "rows")
-        cause = f"only {count} {units}"
-        if count >= (_FEWEST_TO_JUDGE if worth < _FEWEST_TO_JUDGE else _FEWEST_TO_TRUST):
-            heavy = "groups" if "group" in unit else "rows"
-            cause = f"the {heavy} weigh so unevenly that they count as about {worth}"
-        note = f"{cause}: too few to trust the interval, which is likely too narrow"
-    return estimate.stderr, -NormalDist().inv_cdf((1 - level) / 2) * estimate.stderr, note
-
-
-def _ends(value: float, margin: float, lowest: float) -> tuple[float, float]:
-    # With NaN first, max and min keep it.
-    return max(value - margin, lowest), min(value + margin, 1.0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,11 +26,11 @@ class Interval:
         The ends are NaN where the rows give no interval.
     level : float
     metric : str
-        ``"AUC"`` or ``"GAUC"``.
+        The metric's `title`, such as ``"AUC"``.
     note : str
-        Why the interval is missing or rough; otherwise empty.
+        Why the interval is missing or rough, or that the score is reversed; otherwise empty.
     weighting : str or None
-        How a GAUC weighs its groups.
+        How a mean over groups weighs them.
     """
 
     value: float
@@ -87,15 +42,8 @@ class Interval:
     note: str
     weighting: str | None = None
 
-    @classmethod
-    def _of(
-        cls, estimate: Estimate, level: float, metric: str, weighting: str | None = None
-    ) -> Self:
-        (value,), (stderr, margin, note) = estimate.values, _spread(estimate, level)
-        return cls(value, stderr, *_ends(value, margin, 0.0), level, metric, note, weighting)
-
     def __repr__(self) -> str:
-        form = f".{decimals(self.stderr)}f"
+        form = f".{decimals((self.high - self.low) / 4)}f"
         line = f"{self.metric} {self.value:{form}}"
         if not math.isnan(self.low):
             line += f" ({100 * self.level:g}% interval {self.low:{form}} to {self.high:{form}})"
@@ -104,22 +52,28 @@ class Interval:
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """A paired comparison of two scores on the same rows.
+    """A paired comparison of two models on the same rows.
 
     Attributes
     ----------
     baseline, candidate : float
-        The metric's value for each.
+        The metric's value for each; the mean over its training seeds, if it has several.
     difference, stderr, low, high : float
         Candidate minus baseline, with its interval.
     p_value : float
-        Two-sided, against no difference.
+        Two-sided. It is under ``1 - level`` exactly when the interval leaves out zero.
     relative_improvement : float
-        ``(candidate - 0.5) / (baseline - 0.5) - 1``; NaN for a baseline of 0.5.
-    verdict : {"better", "worse", "not distinguishable", "too little data"}
-        The candidate's standing at this `level`.
+        The growth of the lead over chance, ``(candidate - chance) / (baseline - chance) - 1``.
+        It means little unless the baseline is well above chance. NaN with no such value.
+    verdict : str
+        "better", "worse", "not distinguishable", "too little data" or "scores reversed". A metric
+        with no direction gets "higher" or "lower" in place of the first two.
     level, metric, note
         As in `Interval`.
+    detectable : float
+        The smallest true gain that rows like these would show four times in five.
+    claims : int
+        How many comparisons the interval is widened for.
     """
 
     baseline: float
@@ -134,32 +88,17 @@ class Comparison:
     level: float
     metric: str
     note: str
-
-    @classmethod
-    def _of(cls, estimate: Estimate, level: float, metric: str) -> Self:
-        (baseline, candidate), (stderr, margin, note) = estimate.values, _spread(estimate, level)
-        difference = candidate - baseline
-        p_value = math.erfc(abs(difference) / stderr / math.sqrt(2)) if stderr else math.nan
-        if stderr == 0 and abs(difference) < _ROUNDING:
-            difference, margin, p_value = 0.0, 0.0, 1.0
-            note = "zero variance: the two scores do equally well throughout"
-        low, high = _ends(difference, margin, -1.0)
-        if math.isnan(margin) or _worth(estimate) < _FEWEST_TO_JUDGE:
-            verdict = NO_VERDICT
-        else:
-            verdict = BETTER if low > 0 else WORSE if high < 0 else UNCLEAR
-        relative = math.nan if baseline == 0.5 else (candidate - 0.5) / (baseline - 0.5) - 1
-        numbers = baseline, candidate, difference, stderr, low, high, p_value, relative
-        return cls(*numbers, verdict, level, metric, note)
+    detectable: float = math.nan
+    claims: int = 1
 
     def __repr__(self) -> str:
-        form = f".{decimals(self.stderr)}f"
+        form = f".{decimals((self.high - self.low) / 4)}f"
         line = f"{self.metric} {self.baseline:{form}} -> {self.candidate:{form}}: {self.verdict}"
         if not math.isnan(self.difference):
             line += f", {self.difference:+{form}}"
         if not math.isnan(self.low):
             ends = f"{self.low:+{form}} to {self.high:+{form}}"
             line += f" ({100 * self.level:g}% interval {ends}, {p_text(self.p_value)})"
-        if self.baseline > 0.5:  # below chance, the ratio's sign would mislead
-            line += f", relative improvement {self.relative_improvement:+.1%}"
+        if self.verdict == UNCLEAR and self.detectable > 0:
+            line += f"; these rows could have shown a gain of {self.detectable:{form}} or more"
         return f"{line}; {self.note}" if self.note else line

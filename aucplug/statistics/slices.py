@@ -1,27 +1,31 @@
 """Where a gain holds: one comparison for each time slice or cohort."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from aucplug.errors import InputError
-from aucplug.inputs.batch import Batch
+from aucplug.inputs.containers import as_column
 from aucplug.inputs.labels import Label
-from aucplug.statistics.intervals import Method, check_rows
+from aucplug.metrics.auc import AUC
+from aucplug.metrics.gauc import GAUC
+from aucplug.statistics.intervals import read_models
 from aucplug.statistics.results import BETTER, NO_VERDICT, UNCLEAR, WORSE, Comparison
+from aucplug.statistics.sampling import sampling_of
+from aucplug.statistics.verdicts import Cell, Judge
 from aucplug.table import Table
-from aucplug.views.slices import MOST_SLICES, Slices
+from aucplug.views.rows import rescored
+from aucplug.views.slices import Slices
 
-_NUMBERS = "baseline", "candidate", "difference", "stderr", "low", "high", "p_value"
+_FIELDS = "baseline", "candidate", "difference", "stderr", "low", "high", "p_value", "verdict"
 
 
 class SliceComparison(Table):
     """A table with one comparison a slice.
 
     Its columns are slice, rows, baseline, candidate, difference, stderr, low, high, p_value and
-    verdict. A composite key gives ``slice_0``, ``slice_1`` and so on.
+    verdict. A frame's columns keep their names; unnamed ones are ``slice_0``, ``slice_1`` and on.
 
     Attributes
     ----------
@@ -35,27 +39,22 @@ class SliceComparison(Table):
     comparisons: list[Comparison]
 
     @classmethod
-    def _of(cls, slices: Slices, comparisons: list[Comparison]) -> "SliceComparison":
-        table = cls({name: column.copy() for name, column in slices.table.items()})
-        for name in (*_NUMBERS, "verdict"):
-            table[name] = np.array([getattr(result, name) for result in comparisons])
+    def of(cls, slices: Slices, comparisons: list[Comparison]) -> "SliceComparison":
+        found = {name: np.array([getattr(one, name) for one in comparisons]) for name in _FIELDS}
+        table = cls({name: column.copy() for name, column in slices.table.joined(found).items()})
         table.names, table.comparisons = slices.names, comparisons
         return table
 
     @classmethod
-    def each(
-        cls, slices: Slices, methods: Sequence[Method], baseline: Batch, candidate: Batch
-    ) -> list["SliceComparison"]:
-        """The comparison in every slice, once for each method."""
-        pairs = slices.of([baseline, candidate])
-        rows = [[method.compare(*pair) for method in methods] for pair in pairs]
-        return [cls._of(slices, [row[index] for row in rows]) for index in range(len(methods))]
+    def each(cls, slices: Slices, methods: Any, *pair: Any) -> list["SliceComparison"]:
+        parts = slices.of(pair)
+        return [cls.of(slices, [method.compare(*part) for part in parts]) for method in methods]
 
     @property
     def counts(self) -> dict[str, int]:
         """How many slices have each verdict."""
-        found = Counter(self["verdict"].tolist())
-        return {verdict: found[verdict] for verdict in (BETTER, WORSE, UNCLEAR, NO_VERDICT)}
+        usual = dict.fromkeys([BETTER, WORSE, UNCLEAR, NO_VERDICT], 0)
+        return usual | Counter(self["verdict"].tolist())
 
     @property
     def summary(self) -> str:
@@ -78,22 +77,28 @@ def compare_by_slice(
     slice_id: Any,
     *,
     group_id: Any = None,
+    cluster_id: Any = None,
     metric: str = "auc",
     weighting: str = "impressions",
     sample_weight: Any = None,
     pos_label: Label | None = None,
     level: float = 0.95,
+    method: str = "guarded",
 ) -> SliceComparison:
     """Compare two scores within each slice of the rows, and count where the gain holds.
 
+    The slices are corrected together, unless `method` is "normal". For other metrics, several
+    candidates or training seeds, use `evaluate`.
+
     Parameters
     ----------
-    slice_id : array-like of shape (n,), or a list of them
-        Each row's day, country or cohort, in any type that `group_id` takes. At most 10,000
-        distinct values.
+    slice_id : array-like of shape (n,), or a frame, dict or list of them
+        Each row's day, country or cohort. At most 10,000 distinct values.
     metric : {"auc", "gauc"}
-    y_true, baseline, candidate, group_id, weighting, sample_weight, pos_label, level
-        As for `compare_auc` and `compare_gauc`.
+    y_true, baseline, candidate, group_id, cluster_id, sample_weight, level, method
+        As for `compare`.
+    weighting, pos_label
+        As for `gauc`.
 
     Returns
     -------
@@ -110,10 +115,14 @@ def compare_by_slice(
         raise InputError(f"metric is {metric!r}; choose 'auc' or 'gauc'")
     if metric == "auc" and weighting != "impressions":
         raise InputError(f"weighting={weighting!r} is a setting of GAUC; pass metric='gauc' too")
-    method = Method(metric.upper(), level, weighting)
-    scores = {"baseline": baseline, "candidate": candidate}
-    rows = check_rows(y_true, group_id, sample_weight, pos_label, **scores)
+    measure = AUC(pos_label=pos_label) if metric == "auc" else GAUC(weighting, pos_label=pos_label)
+    judge, scores = Judge(level, method), {"baseline": baseline, "candidate": candidate}
+    scores = {name: as_column(column, name) for name, column in scores.items()}
+    rows, seeds = read_models(measure, y_true, group_id, cluster_id, sample_weight, **scores)
     if not len(rows[0]):
         raise InputError("slice_id has no rows to slice")
-    slices = Slices(slice_id, len(rows[0]), "slice_id", MOST_SLICES)
-    return SliceComparison.each(slices, [method], *rows)[0]
+    slices = Slices(slice_id, len(rows[0]), "slice_id")
+    cells = slices.map(
+        lambda part: Cell(measure, sampling_of(measure, rescored(part))), slices.of(rows)
+    )
+    return SliceComparison.of(slices, [one.comparisons[0] for one in judge.table(cells, seeds)])

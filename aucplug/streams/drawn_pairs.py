@@ -10,8 +10,10 @@ from aucplug.inputs.batch import check_batch
 from aucplug.inputs.labels import Label, check_pos_label
 from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
-from aucplug.statistics.estimates import Estimate
-from aucplug.statistics.results import Interval, check_level
+from aucplug.metrics.auc import AUC
+from aucplug.statistics.results import Interval
+from aucplug.statistics.spread import Estimate, Units
+from aucplug.statistics.verdicts import Judge
 from aucplug.views.score_table import require_both_classes
 
 _MOST_PAIRS = 10**8
@@ -69,7 +71,7 @@ def auc_from_pairs(
     >>> abs(estimate.value - 0.75) < 3 * estimate.stderr
     True
     """
-    pairs, level = check_count("pairs", pairs, 2, _MOST_PAIRS), check_level(level)
+    pairs, judge = check_count("pairs", pairs, 2, _MOST_PAIRS), Judge(level)
     rng = np.random.default_rng(check_count("seed", seed, 0))
     batch = check_batch(y_true, y_score, None, sample_weight, check_pos_label(pos_label))
     classes, weights = (~batch.positive, batch.positive), batch.weights
@@ -79,8 +81,11 @@ def auc_from_pairs(
     try:
         require_both_classes(negatives, positives, batch.positive)
     except UndefinedMetricError as error:
-        return Interval._of(Estimate([undefined(error)], math.nan, 0, str(error)), level, "AUC")
+        return Interval(
+            undefined(error), math.nan, math.nan, math.nan, judge.level, "AUC", str(error)
+        )
     negative, positive = (batch.scores[_draw(member, weights, pairs, rng)] for member in classes)
     wins = (positive > negative) + (positive == negative) / 2
     stderr = float(wins.std(ddof=1)) / math.sqrt(pairs)
-    return Interval._of(Estimate([float(wins.mean())], stderr, pairs, "pair"), level, "AUC")
+    units = Units(pairs, "pair", pairs)
+    return judge.interval(AUC(), Estimate([float(wins.mean())], stderr, units, pairs - 1.0))

@@ -12,7 +12,8 @@ from aucplug.metrics.base import Metric
 from aucplug.metrics.bucketed import BucketedAUC
 from aucplug.metrics.bucketed_gauc import BucketedGAUC
 from aucplug.metrics.gauc import GAUC
-from aucplug.statistics.estimates import Estimate, auc_estimate, gauc_estimate
+from aucplug.statistics.sampling import estimate_of
+from aucplug.statistics.spread import Estimate
 from aucplug.streams.reservoir import ReservoirAUC
 from aucplug.streams.window import Window
 
@@ -37,10 +38,7 @@ class Look:
 
     @cached_property
     def estimate(self) -> Estimate:
-        rows = [self.metric.state.batch()]
-        if self.watched.needs_groups:
-            return gauc_estimate(rows, self.watched.weighting)
-        return auc_estimate(rows)
+        return estimate_of(self.watched.exact(), self.metric.state.batch())
 
     @property
     def value(self) -> float:
@@ -48,7 +46,7 @@ class Look:
 
     def is_under(self, target: float, z: float, target_stderr: float = 0.0) -> bool:
         """Whether chance falls this far short as rarely as a normal variable exceeds `z`."""
-        sample = min(self.estimate.sample, self.estimate.effective)
+        sample = self.estimate.units.effective
         if sample < _FEWEST_TO_JUDGE:
             return False
         # Wallace's upper bound on Student's t, since far tails are wide in a small sample.

@@ -12,7 +12,7 @@ from aucplug.metrics.auc import AUC, exact_auc
 from aucplug.metrics.base import Metric
 from aucplug.state.buffered import Buffered
 from aucplug.state.sample import Sample
-from aucplug.statistics.estimates import auc_estimate
+from aucplug.statistics.sampling import estimate_of
 from aucplug.views.score_table import ScoreTable
 
 
@@ -81,7 +81,7 @@ class ReservoirAUC(Metric):
         left_out = 1 - self.size / state.summary.rows
         if left_out <= 0:
             return 0.0
-        return auc_estimate([state.summary.batch()]).stderr * math.sqrt(left_out)
+        return estimate_of(self.exact(), state.summary.batch()).stderr * math.sqrt(left_out)
 
     def table(self) -> ScoreTable:
         """The weight of each class at each score of the sample, from which curves are drawn."""

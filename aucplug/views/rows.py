@@ -9,7 +9,7 @@ from aucplug.inputs.batch import Batch
 from aucplug.kernels.jit import Array, frozen
 from aucplug.state.segments import each_segment
 from aucplug.views.groups import GroupView, Layout
-from aucplug.views.score_table import ScoreTable
+from aucplug.views.score_table import ScoreTable, require_both_classes
 
 Shared = TypeVar("Shared")
 
@@ -75,6 +75,12 @@ class RowView:
     @property
     def groups(self) -> GroupView:
         return self.shared(RowView._groups)
+
+    def require_both_classes(self) -> None:
+        """Raise UndefinedMetricError, naming the cause, unless both classes have weight."""
+        positive, weights = self.batch.positive, self.batch.weights
+        present = positive if weights is None or weights.all() else positive[weights > 0]
+        require_both_classes(not present.all(), bool(present.any()), positive)
 
     def _groups(self) -> GroupView:
         if self._common is None:

@@ -1,0 +1,83 @@
+"""Where an interval ends.
+
+A sample often lacks the rare unit on which a model fails, and then its value and its variance both
+look too good. So each end is found as if a fraction of one more unit had gone against it.
+"""
+
+import math
+from typing import NamedTuple
+
+from aucplug.kernels.beta import beta_quantile, t_quantile, t_tail
+from aucplug.metrics.base import Metric
+from aucplug.statistics.spread import Estimate
+
+
+def _unseen(lost: float) -> float:
+    """The fraction of a unit to add, if failures worth `lost` whole units have been seen.
+
+    With none seen it is a whole unit, which gives a perfect score Clopper and Pearson's bound.
+    """
+    return 0.25 + 0.75 / (1 + lost**2 / 2)
+
+
+class Margin(NamedTuple):
+    """One side of an interval: it ends `shift` and then a quantile of a scaled t from the value."""
+
+    shift: float
+    scale: float
+    freedom: float
+
+    def at(self, tail: float) -> float:
+        return self.shift + self.scale * t_quantile(tail, self.freedom)
+
+    def tail(self, distance: float) -> float:
+        """The reverse of `at`."""
+        return t_tail((distance - self.shift) / self.scale, self.freedom)
+
+
+def is_bounded(metric: Metric) -> bool:
+    return all(map(math.isfinite, metric.value_range))
+
+
+def margin(estimate: Estimate, metric: Metric, side: int, guarded: bool) -> Margin:
+    """The margin below (`side` -1) or above (+1) a difference, or a value with no bound."""
+    stderr, units = estimate.stderr, estimate.units
+    if not guarded:
+        return Margin(0.0, stderr, math.inf)
+    if not is_bounded(metric):  # there is no worst unit, so add one of the usual size
+        return Margin(stderr / math.sqrt(units.effective), stderr, estimate.freedom)
+    count, (lowest, highest) = units.effective * units.dilution, metric.value_range
+    options = []
+    # Either model may be the one that moves, while the other does as usual.
+    for value, way in zip(estimate.values, (-side, side), strict=True):
+        worst, best = (highest, lowest) if way > 0 else (lowest, highest)
+        unseen = _unseen(count * (best - value) / (best - worst))
+        if metric.chance is not None:
+            # A unit of many parts may fall to chance, but hardly to the worst in all of them.
+            worst = metric.chance + (worst - metric.chance) / math.sqrt(units.parts)
+        reach = max((worst - value) * way, 0.0) / (count + unseen)
+        options.append((unseen * reach, math.sqrt(unseen) * reach))
+    shift, spread = max(options)
+    return Margin(shift, math.hypot(stderr, spread), estimate.freedom)
+
+
+def end(estimate: Estimate, metric: Metric, side: int, tail: float, guarded: bool) -> float:
+    """The lower (`side` -1) or upper (+1) end of one value's interval, with `tail` beyond it."""
+    (value,), (lowest, highest) = estimate.values, metric.value_range
+    if not (guarded and is_bounded(metric)):
+        reached = value + side * margin(estimate, metric, side, guarded).at(tail)
+        return float(min(max(reached, lowest), highest))
+    # On a scale from 0 at the bound on this side to 1 at the other, match a Beta to the mixture.
+    worst, best = (highest, lowest) if side > 0 else (lowest, highest)
+    seen, count = (value - worst) / (best - worst), estimate.units.effective
+    count *= estimate.units.dilution
+    widening = t_quantile(tail, estimate.freedom) / t_quantile(tail, math.inf)
+    unseen = _unseen(count * (1 - seen))
+    kept = count / (count + unseen)
+    mean = seen * kept
+    variance = (kept * widening * estimate.stderr / (best - worst)) ** 2
+    variance += seen**2 * kept * (1 - kept) / (count + unseen + 1)
+    if not 0 < variance < mean * (1 - mean):
+        return float(worst)
+    size = mean * (1 - mean) / variance - 1
+    return worst + (best - worst) * min(beta_quantile(tail, mean * size, (1 - mean) * size), seen)

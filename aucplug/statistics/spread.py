@@ -1,0 +1,92 @@
+"""How a metric's values would vary over other samples of rows, and over other training seeds."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aucplug.kernels.jit import Array
+
+
+class Units(NamedTuple):
+    """The independent observations that the scarcest part of a metric rests on."""
+
+    size: int
+    name: str  # of one unit; with a size of 0, why there are none
+    effective: float  # how many units of equal weight would say as much (Kish)
+    parts: float = 1.0  # how many rows of the rarer class a unit holds, on average
+    dilution: float = 1.0  # one unit moves the value this many times less than 1 / effective
+
+
+class Estimate(NamedTuple):
+    """One model's value, or a baseline's and a candidate's; `stderr` is of that, or of the gap."""
+
+    values: list[float]
+    stderr: float
+    units: Units
+    freedom: float
+
+
+def from_first(columns: Array) -> Array:
+    """Turn all but the first of `columns` into their differences from it, in place."""
+    columns[1:] -= columns[0]
+    return columns
+
+
+class Sampling(NamedTuple):
+    """A metric on the same rows under several columns of scores.
+
+    `covariance` is of the values `from_first`, so that a small difference keeps its digits.
+    """
+
+    values: Array
+    covariance: Array
+    units: Units
+    freedom: float = math.inf  # of the covariance, where less than the units give
+    premise: "Sampling | None" = None  # the AUC's or GAUC's, where that suggests a reversed score
+
+    @classmethod
+    def without_spread(cls, values: Sequence[float], why: str) -> "Sampling":
+        return cls(np.array(values, float), np.zeros((len(values),) * 2), Units(0, why, 0.0))
+
+    def _mixes(self) -> Array:
+        """Each column's value, in terms of the values `from_first`."""
+        mixes = np.eye(len(self.values))
+        mixes[:, 0] = 1
+        return mixes
+
+    def _variance(self, mix: Array) -> float:
+        return float(mix @ self.covariance @ mix)
+
+    def columns(self, chosen: Sequence[int]) -> "Sampling":
+        """The same for some of the columns, in any order."""
+        picked = list(chosen)
+        mixes = from_first(self._mixes()[picked])
+        covariance, premise = mixes @ self.covariance @ mixes.T, self.premise
+        premise = premise and premise.columns(picked)
+        return Sampling(self.values[picked], covariance, self.units, self.freedom, premise)
+
+    def estimate(self, *models: slice) -> Estimate:
+        """The estimate for one model or two, each given as the columns of its training seeds."""
+        runs = [self.values[model].tolist() for model in models]
+        values = [sum(own) / len(own) for own in runs]
+        if self.units.size < 2 or math.isnan(sum(values)):
+            return Estimate(values, math.nan, self.units, math.nan)
+        mixes = self._mixes()
+        means = [
+            mixes[model].sum(axis=0) / len(own) for model, own in zip(models, runs, strict=True)
+        ]
+        of_rows, of_seeds = self._variance(means[1] - means[0] if means[1:] else means[0]), []
+        for model, own, mean in zip(models, runs, means, strict=True):
+            if (seeds := len(own)) > 1:
+                of_seeds.append((float(np.var(own, ddof=1)) / seeds, seeds - 1))
+                # The seeds' spread already holds the noise of these rows that they do not share.
+                unshared = sum(self._variance(seed - mean) for seed in mixes[model])
+                of_rows -= unshared / (seeds * (seeds - 1))
+        freedom = min(max(self.units.effective - 1, 1.0), self.freedom)
+        parts = [(max(of_rows, 0.0), freedom), *of_seeds]
+        variance = sum(part for part, _ in parts)
+        if variance:  # Welch and Satterthwaite
+            freedom = 1 / sum((part / variance) ** 2 / count for part, count in parts)
+        return Estimate(values, math.sqrt(variance), self.units, freedom)
