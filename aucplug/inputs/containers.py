@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from aucplug.errors import InputError
+from aucplug.inputs.arrow import plain_arrow
 from aucplug.kernels.jit import Array
 
 _LIBRARIES = {"pandas", "polars", "pyarrow", "torch"}
@@ -66,6 +67,13 @@ def _shape_error(name: str, shape: tuple[int, ...]) -> InputError:
     return InputError(f"has shape {shape}, not (n,) or (n, 1)", cure, argument=name)
 
 
+def _without_layers(values: Any, library: str | None) -> Any:
+    if library == "pandas" and hasattr(values.dtype, "pyarrow_dtype"):
+        array = getattr(values, "array", values)
+        return type(array)(plain_arrow(array.__arrow_array__()))
+    return plain_arrow(values) if library == "pyarrow" else values
+
+
 def only_column(values: Any, name: str, library: str) -> Any:
     """A pandas, Polars or Arrow column with no nulls, taken out of its table if it is in one."""
     columns = frame_columns(values)
@@ -75,6 +83,7 @@ def only_column(values: Any, name: str, library: str) -> Any:
         values = columns[0]
     if not hasattr(type(values), "take" if library == "pyarrow" else "shape"):
         raise InputError(f"{name} is a {type(values).__name__}; pass a column of values")
+    values = _without_layers(values, library)
     if library == "pandas" and not isinstance(values.dtype, np.dtype):
         nulls = np.asarray(values.isna())
     elif (library == "polars" and values.null_count()) or (
@@ -123,6 +132,7 @@ def without_missing(values: Any, name: str) -> tuple[Array, Any]:
     if (columns := frame_columns(values)) is not None and len(columns) == 1:
         values = columns[0]
     library = None if columns and len(columns) > 1 else library_of(values)
+    values = _without_layers(values, library)
     if library == "polars":
         values = values.fill_nan(None) if values.dtype.is_float() else values
         return values.is_not_null().to_numpy(), values.drop_nulls()

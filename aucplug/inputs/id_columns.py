@@ -22,8 +22,10 @@ from aucplug.inputs.containers import (
     stack_tensors,
 )
 from aucplug.inputs.words import Words
+from aucplug.kernels.interning import PADDING
 from aucplug.kernels.jit import Array
 from aucplug.kernels.ordering import take
+from aucplug.kernels.threads import over_rows
 
 _NAME = "group_id"
 _ARROW_OFFSETS = {"string": "i4", "binary": "i4", "large_string": "i8", "large_binary": "i8"}
@@ -65,11 +67,13 @@ class Flags(IdColumn):
         return np.dtype(np.bool_)
 
 
+def _id_error(held: str, cure: str, row: int) -> InputError:
+    return InputError(f"holds {held}", cure, argument=_NAME, row=row)
+
+
 def _inexact_error(kind: Any, value: Any, row: int) -> InputError:
-    return InputError(
-        f"group_id holds the {kind} {value} at row {row}, which cannot stand for an id exactly; "
-        "load ids as integers or strings"
-    )
+    cure = "that cannot stand for an id exactly, so load ids as integers or strings"
+    return _id_error(f"the {kind} {value}", cure, row)
 
 
 def _from_floats(values: Array, source_type: Any = None, eps: float = 0.0) -> IdColumn:
@@ -91,10 +95,8 @@ def _from_integers(values: list[int]) -> IdColumn:
     if low >= 0 and high < 2**64:
         return IdColumn(np.array(values, np.uint64))
     row = values.index(low if low < -(2**63) else high)
-    raise InputError(
-        f"group_id holds {values[row]} at row {row}, and no 64-bit type fits it with the other "
-        "ids; pass them as strings"
-    )
+    cure = "no 64-bit type fits it with the other ids, so pass them as strings"
+    raise _id_error(str(values[row]), cure, row)
 
 
 def _as_time(value: Any) -> Any:
@@ -129,10 +131,8 @@ def _from_objects(values: Any) -> IdColumn:
     family = next((family for family in families if isinstance(values[0], family)), None)
     if family is None or not all(issubclass(kind, family) for kind in kinds):
         row = next(r for r, v in enumerate(values) if family is None or not isinstance(v, family))
-        raise InputError(
-            f"group_id holds {values[row]!r}, a {type(values[row]).__name__}, at row {row}; "
-            "ids must be all integers, all strings, all bytes or all dates"
-        )
+        cure = "ids must be all integers, all strings, all bytes or all dates"
+        raise _id_error(f"{values[row]!r}, a {type(values[row]).__name__},", cure, row)
     if family is UUID:
         return _from_objects([str(value) for value in values])
     if family is not families[-1]:
@@ -169,9 +169,6 @@ def _from_array(values: Array) -> IdColumn:
 
 def _from_arrow(values: Any) -> IdColumn:
     kind = str(values.type)
-    if kind.startswith("dictionary") or kind.endswith("_view"):
-        plain = getattr(values.type, "value_type", "large_" + kind.removesuffix("_view"))
-        return read_column(values.cast(plain))
     if kind not in _ARROW_OFFSETS:
         return _from_array(as_column(values, _NAME))
     parts = []
@@ -182,12 +179,18 @@ def _from_arrow(values: Any) -> IdColumn:
     return IdColumn(*words.encode(*words.end_to_end(parts), "string" in kind))
 
 
+def _polars_words(values: Any) -> tuple[Array, Words]:
+    # The slack that the kernels need, added here, spares a copy of all the text.
+    data = values.clone().append(values.clear().extend_constant(" " * PADDING, 1)).str.join("")
+    offsets = words.offsets_of(values.str.len_bytes().to_numpy())
+    return words.encode_serially(np.frombuffer(data.cast(bytes).item(), np.uint8), offsets, True)
+
+
 def _from_polars(values: Any) -> IdColumn:
     kind = str(values.dtype.base_type())
     if kind == "String":
-        data = values.str.join("").cast(bytes).item()
-        offsets = words.offsets_of(values.str.len_bytes().to_numpy())
-        return IdColumn(*words.encode(data, offsets, True))
+        parts = over_rows(lambda part: _polars_words(values[part]), len(values))
+        return IdColumn(*words.join(parts))
     if kind in ("Categorical", "Enum"):
         # The categories may be shared with every other column, so read only those in use.
         used = values.unique()

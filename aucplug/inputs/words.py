@@ -64,7 +64,7 @@ def from_state(state: dict[str, Any]) -> tuple[Array, Words]:
     return codes[values], known
 
 
-def _encode_serially(data: Array, offsets: Array, is_text: bool) -> tuple[Array, Words]:
+def encode_serially(data: Array, offsets: Array, is_text: bool) -> tuple[Array, Words]:
     first, last = int(offsets[0]), int(offsets[-1])
     if last + PADDING > len(data):
         padded = np.zeros(last - first + PADDING + 1, np.uint8)
@@ -80,7 +80,7 @@ def encode(data: Any, offsets: Array, is_text: bool) -> tuple[Array, Words]:
     data = np.frombuffer(data, np.uint8)
     return join(
         over_rows(
-            lambda part: _encode_serially(data, offsets[part.start : part.stop + 1], is_text),
+            lambda part: encode_serially(data, offsets[part.start : part.stop + 1], is_text),
             len(offsets) - 1,
         )
     )
@@ -132,7 +132,7 @@ def join(parts: Sequence[tuple[Array, Words]]) -> tuple[Array, Words]:
         return parts[0]
     dictionaries = [words for _, words in parts]
     data, offsets = end_to_end([(words.data, words.offsets) for words in dictionaries])
-    renumbered, joined = _encode_serially(data, offsets, dictionaries[0].is_text)
+    renumbered, joined = encode_serially(data, offsets, dictionaries[0].is_text)
     firsts = np.cumsum([0, *map(len, dictionaries)])
     # The first dictionary keeps its numbers, since words are numbered in order of appearance.
     later = [take(renumbered[firsts[i] :], parts[i][0]) for i in range(1, len(parts))]
