@@ -1,5 +1,7 @@
 """Check scores and weights."""
 
+import sys
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -7,12 +9,21 @@ from typing import Any
 import numpy as np
 
 from aucplug.errors import InputError
-from aucplug.inputs.containers import as_column, missing_error, refuse_missing_objects
+from aucplug.inputs.containers import as_column, library_of, missing_error, refuse_missing_objects
 from aucplug.kernels import checks
 from aucplug.kernels.jit import Array
+from aucplug.kernels.ordering import take
 from aucplug.kernels.threads import ROWS_PER_THREAD, over_rows
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+# From this length on, a quicker kernel repays its compiling.
+_LONG = 1 << 18
+
+
+def _anywhere(scan: Callable[[Array], bool], values: Array) -> bool:
+    if len(values) < 8 * ROWS_PER_THREAD:
+        return scan(values)
+    return any(over_rows(lambda part: scan(values[part]), len(values)))
 
 
 def _as_floats(values: Array, name: str) -> Array:
@@ -26,6 +37,9 @@ def _as_floats(values: Array, name: str) -> Array:
     elif not np.can_cast(values.dtype, np.longdouble) and len(values):
         cause = f"holds {values.dtype} values, such as {values[:1].tolist()[0]!r}"
         raise InputError(cause, "convert it to real numbers", argument=name, row=0)
+    elif values.dtype == np.float16 and len(values) >= _LONG:  # NumPy widens one at a time
+        every = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(_FLOAT32)
+        return take(every, np.ascontiguousarray(values).view(np.uint16))
     try:
         return values.astype(_FLOAT32 if np.can_cast(values.dtype, _FLOAT32) else _FLOAT64)
     except OverflowError as error:
@@ -67,13 +81,24 @@ def check_scores(y_score: Any, name: str = "y_score") -> Array:
                 row=row,
             )
     scores = np.ascontiguousarray(scores)
-    if (
-        checks.has_nan(scores)
-        if len(scores) < 8 * ROWS_PER_THREAD
-        else any(over_rows(lambda part: checks.has_nan(scores[part]), len(scores)))
-    ):
+    if _anywhere(checks.has_nan, scores):
         raise missing_error(name, int(np.isnan(scores).argmax()))
     return scores
+
+
+def unwidened_scores(y_score: Any, rows: int) -> Array | None:
+    """Unchecked numbers that rank as the scores do, if `check_scores` would have to copy them.
+
+    Read as float16, bfloat16 keeps its order, though its very largest values turn into NaN.
+    """
+    if library_of(y_score) == "torch" and str(y_score.dtype).endswith("float16"):
+        bits = y_score.detach().view(sys.modules["torch"].int16)
+        y_score = as_column(bits, "y_score").view(np.float16)
+    elif isinstance(y_score, Sequence):  # reading these twice would cost more than it saves
+        return None
+    scores = as_column(y_score, "y_score")
+    usable = scores.dtype.kind in "biu" or scores.dtype == np.float16
+    return np.ascontiguousarray(scores) if usable and len(scores) == rows else None
 
 
 def require_within(values: Array, low: float, high: float, name: str, cure: str) -> None:
@@ -84,13 +109,15 @@ def require_within(values: Array, low: float, high: float, name: str, cure: str)
         raise InputError(cause, cure, argument=name, row=int(place[0]))
 
 
-def check_weights(sample_weight: Any) -> Array:
-    """The weights as contiguous float64."""
+def check_weights(sample_weight: Any, widen: bool = True) -> Array:
+    """The weights as contiguous float64. Unless `widen`, long columns of a usual type keep it."""
     weights = as_column(sample_weight, "sample_weight")
     if weights.dtype.kind not in "biuf":
         weights = _as_floats(weights, "sample_weight")
-    weights = np.ascontiguousarray(weights, _FLOAT64)
-    if checks.has_bad_weight(weights):
+    kept = not widen and len(weights) >= _LONG and weights.dtype in ("f4", "i4", "i8")
+    weights = np.ascontiguousarray(weights, None if kept else _FLOAT64)
+    if _anywhere(checks.has_bad_weight, weights):
+        weights = weights.astype(_FLOAT64)
         row = int(((weights >= 0) & (weights <= checks.LARGEST_WEIGHT)).argmin())
         weight = weights[row]
         if np.isnan(weight):

@@ -14,7 +14,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -22,7 +22,8 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-from numba.core import compiler, config, serialize
+from numba.core import compiler, config, registry, serialize
+from numba.extending import intrinsic
 from numba.misc.appdirs import AppDirs
 
 from aucplug.kernels.threads import uninterrupted
@@ -134,3 +135,10 @@ def dispatcher(function: Callable[..., Any]) -> Any:
         # LLVM calls back into Python, where Ctrl-C would be lost and leave half a kernel.
         compiled._compile_for_args = partial(uninterrupted, compiled._compile_for_args)
     return compiled
+
+
+@cache
+def intrinsic_type(function: Callable[..., Any]) -> Any:
+    made, context = intrinsic(function), registry.cpu_target.typing_context
+    context.refresh()
+    return context.resolve_value_type(made)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from aucplug.kernels import pairs, tally
+from aucplug.kernels import pairs
+from aucplug.kernels.areas import exact_auc
 from aucplug.kernels.grouping import group_spans
 from aucplug.kernels.jit import Array, at, kernel
 from aucplug.kernels.tally import add, unit_scale
@@ -105,11 +106,8 @@ def group_aucs(scores: Array, edges: Array, weights: Array | None, totals: Array
             return pairs.half_wins(negatives, positives) / (2 * len(negatives) * len(positives))
         positive = np.zeros(stop - start, np.bool_)
         positive[middle - start :] = True
-        if weights is None:
-            won, negative_count, positive_count = pairs.count_pairs(positive, scores[start:stop])
-            return won / (2 * negative_count * positive_count)
         rows = slice(start, stop)
-        return tally.long_area(*tally.weighted_rows(positive, scores[rows], weights[rows]))
+        return exact_auc(positive, scores[rows], None if weights is None else weights[rows])
 
     # A group with more than one thread's share of the rows is itself split between threads.
     share = min(len(scores) // threads, 1 << 30)

@@ -1,19 +1,23 @@
 """Bring each group's rows together, negatives first, without a global sort."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
+from aucplug.kernels.instructions import prefetch
 from aucplug.kernels.jit import Array, at, frozen, kernel
 from aucplug.kernels.ordering import sort_in_place, take
 from aucplug.kernels.pairs import split_classes
-from aucplug.kernels.threads import over_rows, run, spans, thread_count
+from aucplug.kernels.threads import over_chunks, run, spans, thread_count
 
 # A part of about this many rows is grouped inside the processor's cache.
 _PART_ROWS = 1 << 15
 # More parts than this, and scattering rows to them misses the cache instead.
 _MOST_PART_BITS = 10
+_ROUND_ROWS, _MOST_ROUNDS = 1 << 22, 3
 _PROBE_ROWS = 4096
+_BLOCK = 512
 
 
 class Groups(NamedTuple):
@@ -33,26 +37,53 @@ def mix(key: int) -> int:
 
 
 @kernel
+def _find_parts(keys: Array, bits: int, parts: Array) -> None:
+    for row in range(len(keys)):
+        parts[row] = mix(keys[row]) >> at(64 - bits)
+
+
+@kernel
 def _count_parts(keys: Array, bits: int) -> Array:
-    counts = np.zeros(1 << bits, np.int64)
-    for key in keys:
-        counts[mix(key) >> at(64 - bits)] += 1
+    counts, parts = np.zeros(1 << bits, np.int64), np.empty(_BLOCK, at)
+    for start in range(0, len(keys), _BLOCK):
+        _find_parts(keys[start : start + _BLOCK], bits, parts)
+        for part in parts[: len(keys) - start]:
+            counts[part] += 1
     return counts
 
 
 @kernel
 def _scatter(
-    rows: tuple[Array, Array, Array], bits: int, cursors: Array, out: tuple[Array, Array, Array]
+    rows: tuple[Array, Array, Array],
+    bits: int,
+    first_part: int,
+    cursors: Array,
+    out: tuple[Array, Array, Array],
 ) -> None:
+    """Move the rows of the parts from `first_part` on, as many as there are `cursors`."""
     keys, positive, values = rows
     out_keys, out_positive, out_values = out
-    for row in range(len(keys)):
-        part = mix(keys[row]) >> at(64 - bits)
-        place = at(cursors[part])
-        cursors[part] += 1
-        out_keys[place] = keys[row]
-        out_positive[place] = positive[row]
-        out_values[place] = values[row]
+    parts, chosen = np.empty(_BLOCK, at), np.empty(_BLOCK, at)
+    for start in range(0, len(keys), _BLOCK):
+        _find_parts(keys[start : start + _BLOCK], bits, parts)
+        count = 0
+        for index in range(min(_BLOCK, len(keys) - start)):
+            chosen[at(count)] = index
+            count += parts[index] - at(first_part) < at(len(cursors))
+        for index in chosen[:count]:
+            row, part = at(start) + index, parts[index] - at(first_part)
+            place = at(cursors[part])
+            cursors[part] += 1
+            out_keys[place] = keys[row]
+            out_positive[place] = positive[row]
+            out_values[place] = values[row]
+            # The processor cannot follow this many streams by itself.
+            prefetch(out_keys, place + at(8))
+            prefetch(out_positive, place + at(32))
+            prefetch(out_values, place + at(16))
+            prefetch(keys, row + at(_BLOCK))
+            prefetch(positive, row + at(_BLOCK))
+            prefetch(values, row + at(_BLOCK))
 
 
 @kernel
@@ -108,7 +139,7 @@ def group_spans(edges: Array, threads: int) -> list[tuple[int, int]]:
     count = len(edges) // 2
     if threads == 1:
         return [(0, count)]
-    cuts = [int(edges.searchsorted(part.start)) // 2 for part in spans(int(edges[-1]), threads)]
+    cuts = [bisect_left(edges[::2], part.start) for part in spans(int(edges[-1]), threads)]
     return list(zip(cuts, [*cuts[1:], count], strict=True))
 
 
@@ -125,7 +156,7 @@ def _run_starts(keys: Array, start: int, stop: int) -> Array:
 
 def _whole_runs(keys: Array) -> Groups | None:
     """The groups, with their middle edges unset, if each one's rows already stand together."""
-    found = over_rows(lambda part: _run_starts(keys, part.start, part.stop), len(keys))
+    found = over_chunks(lambda part: _run_starts(keys, part.start, part.stop).copy(), len(keys))
     if sum(map(len, found)) > 0.9 * len(keys):
         return None  # shuffled, or groups so small that hashing them is as quick
     starts = np.concatenate(found)
@@ -135,7 +166,9 @@ def _whole_runs(keys: Array) -> Groups | None:
         sort_in_place(ordered)
         if (ordered[1:] == ordered[:-1]).any():
             return None
-    return Groups(heads, np.append(starts, [len(keys)]).repeat(2)[1:])
+    edges = np.empty(2 * len(starts) + 1, np.int64)
+    edges[:-1:2], edges[-1] = starts, len(keys)
+    return Groups(heads, edges)
 
 
 def _hash_groups(keys: Array, positive: Array, values: Array, out: Array) -> Groups:
@@ -150,21 +183,29 @@ def _hash_groups(keys: Array, positive: Array, values: Array, out: Array) -> Gro
     # Within a part, each thread writes after the one before it.
     cursors = (counts.T.cumsum().reshape(-1, threads).T - counts).copy()
     starts = [*cursors[0].tolist(), rows]
-    parted = np.empty(rows, np.int64), np.empty(rows, np.bool_), out
+    # Another pass over the keys costs less than fresh memory for them all.
+    rounds = spans(1 << bits, min(rows // _ROUND_ROWS + 1, _MOST_ROUNDS))
+    room = max(starts[parts.stop] - starts[parts.start] for parts in rounds)
+    parted_keys, parted_positive = np.empty(room, np.int64), np.empty(room, np.bool_)
 
-    def scatter(thread: int) -> None:
-        share = shares[thread]
-        _scatter((keys[share], positive[share], values[share]), bits, cursors[thread], parted)
+    def group_round(parts: slice) -> list[tuple[Array, Array]]:
+        first = starts[parts.start]
+        parted = parted_keys, parted_positive, out[first:]
 
-    def group(number: int) -> tuple[Array, Array]:
-        part = slice(starts[number], starts[number + 1])
-        columns = parted[0][part], parted[1][part], out[part].copy()
-        distinct, ends = _group_part(*map(frozen, columns), out[part])  # type: ignore[call-arg]
-        return distinct, np.add(ends, part.start, out=ends)
+        def scatter(thread: int) -> None:
+            share, own = shares[thread], cursors[thread, parts] - first
+            _scatter((keys[share], positive[share], values[share]), bits, parts.start, own, parted)
 
-    run(scatter, range(threads), threads)
-    found = run(group, range(1 << bits), threads)
-    parted = out, out, out  # frees the scattered keys before the groups are joined
+        def group(number: int) -> tuple[Array, Array]:
+            part = slice(starts[number] - first, starts[number + 1] - first)
+            columns = parted[0][part], parted[1][part], parted[2][part].copy()
+            distinct, ends = _group_part(*map(frozen, columns), parted[2][part])  # type: ignore[call-arg]
+            return distinct, np.add(ends, starts[number], out=ends)
+
+        run(scatter, range(threads), threads)
+        return run(group, range(parts.start, parts.stop), threads)
+
+    found = [part for parts in rounds for part in group_round(parts)]
     all_keys, all_ends = zip(*found, strict=True)
     return Groups(np.concatenate(all_keys), np.concatenate([[0], *all_ends]))
 

@@ -45,6 +45,17 @@ class _Kernel:
             raise cause from None
 
 
+class _Instruction(_Kernel):
+    @property
+    def _numba_type_(self) -> Any:
+        return import_module("aucplug.kernels.cache").intrinsic_type(self.__wrapped__)
+
+
+def instruction(function: Callable[..., Any]) -> Any:
+    """`numba.extending.intrinsic`, for kernels to call, without importing Numba yet."""
+    return _Instruction(function)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` with Numba when it is first called."""
     return cast(Function, _Kernel(function))

@@ -10,17 +10,11 @@ from collections.abc import Callable
 import numpy as np
 
 from aucplug.kernels.jit import Array, at, frozen, kernel
-from aucplug.kernels.ordering import ordinal, sort_in_place
-from aucplug.kernels.tally import add, unit_scale
+from aucplug.kernels.lookup import BLOCK, Tree, locate, search_tree
+from aucplug.kernels.ordering import sort_in_place
+from aucplug.kernels.tally import HEADROOM, add, unit_scale
 from aucplug.kernels.threads import over_rows
 from aucplug.kernels.unit_sums import sum_by_cell
-
-# Searches made in step with each other, so that their loads overlap.
-_BLOCK = 256
-# The index that shortens the searches stays inside the processor's cache.
-_MOST_RANGES = 1 << 17
-# Weights are scaled up by this, so that even the smallest has a finite reciprocal.
-_HEADROOM = 2.0**53
 
 
 @kernel
@@ -33,45 +27,14 @@ def _distinct(ranked: Array) -> int:
 
 
 @kernel
-def _range_of(score: float, cuts: Array, shift: int) -> int:
-    """Which of some equal ranges of bit patterns, from the first cut to the last, has `score`."""
-    inside = min(max(score, cuts[0]), cuts[at(len(cuts) - 1)])
-    return (at(ordinal(inside)) - at(ordinal(cuts[0]))) >> at(shift)  # type: ignore[no-any-return]
-
-
-@kernel
-def _index_cuts(cuts: Array) -> tuple[Array, int, int]:
-    """Where each range's search starts, how many cuts it must cover, and the ranges' shift."""
-    shift = 0
-    while _range_of(cuts[-1], cuts, shift) > min(len(cuts), _MOST_RANGES):
-        shift += 1
-    starts = np.zeros(_range_of(cuts[-1], cuts, shift) + at(1), np.uint32)
-    for cut in cuts:
-        starts[_range_of(cut, cuts, shift)] += 1
-    size, before = min(starts.max() + 1, len(cuts)), 0
-    for index in range(len(starts)):
-        before, starts[index] = before + starts[index], min(max(before - 1, 0), len(cuts) - size)
-    return starts, size, shift
-
-
-@kernel
-def _find_cells(
-    cuts: Array, guide: tuple[Array, int, int], rare: Array, scores: Array, cells: Array
-) -> None:
-    found = np.empty(_BLOCK, np.uint32)
-    for start in range(0, len(scores), _BLOCK):
-        block, (starts, size, shift) = scores[start : start + _BLOCK], guide
+def _find_cells(tree: Tree, rare: Array, scores: Array, cells: Array) -> None:
+    found = np.empty(BLOCK, at)
+    for start in range(0, len(scores), BLOCK):
+        block = scores[start : start + BLOCK]
+        cuts = locate(tree, block, found)
         for index in range(len(block)):
-            found[index] = starts[_range_of(block[index], cuts, shift)]
-        while size > 1:
-            half = np.uint32(size // 2)
-            for index in range(len(block)):
-                probe = np.uint32(found[index] + half)
-                found[index] = probe if cuts[probe] <= block[index] else found[index]
-            size -= size // 2
-        for index in range(len(block)):
-            cut, score, row = cuts[found[index]], block[index], at(start + index)
-            cells[row] = 3 * found[index] + (cut <= score) + 2 * (cut < score) + rare[row]
+            below, row = found[index], at(start + index)
+            cells[row] = at(3) * below + at(cuts[below] == block[index]) + at(rare[row])
 
 
 @kernel
@@ -98,7 +61,7 @@ def _place_cells(table: Array, rare_is_positive: bool) -> float:
     auc = min((wins + lost) / (rare_below * common_below), 1.0)
     # A positive is right about the rivals below it, and a negative about those above.
     sign, mean = (1.0, auc) if rare_is_positive else (-1.0, 1 - auc)
-    rare_unit, common_unit = sign / (rare * _HEADROOM), -sign / (common * _HEADROOM)
+    rare_unit, common_unit = sign / (rare * HEADROOM), -sign / (common * HEADROOM)
     per_rare, per_common = 1 / rare_below, 1 / common_below
     for cell in range(0, len(table), 3):
         table[cell] = (table[cell] * per_rare - (1 - mean)) * common_unit
@@ -110,7 +73,7 @@ def _place_cells(table: Array, rare_is_positive: bool) -> float:
 @kernel
 def _read_cells(table: Array, cells: Array, weights: Array | None, out: Array) -> None:
     for row in range(len(cells)):
-        out[row] = table[cells[row]] * (_HEADROOM * (1.0 if weights is None else weights[row]))
+        out[row] = table[cells[row]] * (HEADROOM * (1.0 if weights is None else weights[row]))
 
 
 @kernel
@@ -126,7 +89,7 @@ def _precision_cells(table: Array) -> float:
         total, lost = add(total, lost, own * precision)
         table[cell + 1], table[cell + 2] = own / (true + false) if own else 0.0, precision
         false += gap
-    value, unit = min((total + lost) / true, 1.0), scale / _HEADROOM / true
+    value, unit = min((total + lost) / true, 1.0), scale / HEADROOM / true
     # A row also moves the precision of every positive at or below it.
     lifts = drags = 0.0
     for cell in range(0, len(table), 3):
@@ -145,9 +108,9 @@ def _influences(
     cuts = np.concatenate(over_rows(lambda part: scores[part].compress(rare[part]), rows))
     sort_in_place(cuts)
     cuts = cuts[: _distinct(cuts)]
-    guide, size = _index_cuts(cuts), 3 * len(cuts) + 3
+    tree, size = search_tree(cuts), 3 * len(cuts) + 3
     cells, out = np.empty(rows, np.uint32 if size < 1 << 32 else np.uint64), np.empty(rows)
-    over_rows(lambda part: _find_cells(cuts, guide, rare[part], scores[part], cells[part]), rows)
+    over_rows(lambda part: _find_cells(tree, rare[part], scores[part], cells[part]), rows)
     table = sum_by_cell(cells, weights, size)
     value = slopes(table)
     over_rows(

@@ -7,20 +7,21 @@ array of length 1 stands for that weight in every entry.
 """
 
 import math
-from itertools import pairwise
 
 import numpy as np
 
 from aucplug.kernels.jit import Array, at, frozen, kernel
 from aucplug.kernels.ordering import ordinal, sort_order
 from aucplug.kernels.pairs import sorted_classes
-from aucplug.kernels.threads import over_rows, run, spans, thread_count
+from aucplug.kernels.threads import over_rows
 
 Tally = tuple[Array, Array, Array, Array]
 
 # A level is the number of low bits that bucket keys lose. At EXACT each score is its own bucket.
 EXACT = -1
 _BLOCK = 512
+# Scaling up by this keeps the smallest weight from underflow, and the largest from overflow.
+HEADROOM = 2.0**53
 _HALF, _ONE = 0x3FE0000000000000, 0x3FF0000000000000
 
 
@@ -101,10 +102,10 @@ def merge(first: Tally, second: Tally, level: int, out: Tally) -> int:
 
 
 @kernel
-def _area_sums(
+def area(
     scores: Array, negatives: Array, positives: Array, negative_total: float, positive_total: float
-) -> tuple[float, float, float, float]:
-    """Twice the wins, twice the losses, the negatives and the positives, all scaled."""
+) -> float:
+    """The AUC of sorted entries, in which equal scores tie. The totals only set the scale."""
     negative_scale, positive_scale = unit_scale(negative_total), unit_scale(positive_total)
     negative = negative_lost = positive = positive_lost = wins = wins_lost = 0.0
     losses = losses_lost = negative_before = positive_before = 0.0
@@ -119,34 +120,8 @@ def _area_sums(
             wins, wins_lost = add(wins, wins_lost, won)
             losses, losses_lost = add(losses, losses_lost, missed)
             negative_before, positive_before = negative_now, positive_now
-    return wins + wins_lost, losses + losses_lost, negative_before, positive_before
-
-
-@kernel
-def area(
-    scores: Array, negatives: Array, positives: Array, negative_total: float, positive_total: float
-) -> float:
-    """The AUC of sorted entries, in which equal scores tie. The totals only set the scale."""
-    wins, losses, _, _ = _area_sums(scores, negatives, positives, negative_total, positive_total)
     # Dividing by wins plus losses makes a perfect ranking exactly 1.
-    return wins / (wins + losses)
-
-
-def long_area(rows: Tally, negative_total: float, positive_total: float) -> float:
-    """`area` on several threads."""
-    scores, threads = rows[0], thread_count(len(rows[0]))
-    if threads == 1:
-        return area(*rows[1:], negative_total, positive_total)
-    # Cut only where the score changes, so that no tie straddles two parts.
-    cuts = [int(scores.searchsorted(scores[part.start])) for part in spans(len(scores), threads)]
-    parts = [[column[a:b] for column in rows[1:]] for a, b in pairwise([*cuts, len(scores)])]
-    sums = run(
-        lambda p: _area_sums(p[0], p[1], p[2], negative_total, positive_total), parts, threads
-    )
-    wins, losses, negatives, positives = np.array(sums).T
-    won = wins.sum() + 2 * positives[1:] @ negatives.cumsum()[:-1]
-    missed = losses.sum() + 2 * negatives[1:] @ positives.cumsum()[:-1]
-    return float(won / (won + missed))
+    return (wins + wins_lost) / ((wins + wins_lost) + (losses + losses_lost))
 
 
 @kernel

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 ROWS_PER_THREAD = 150_000
 # The kernels are bound by memory traffic well before this.
 _MOST_THREADS = 8
+_CHUNK_ROWS = 1 << 18
 
 
 def _allowed_threads() -> int:
@@ -99,6 +100,13 @@ def over_rows(function: Callable[[slice], Result], rows: int) -> list[Result]:
     if threads == 1:
         return [function(slice(0, rows))]
     return run(function, spans(rows, threads), threads)
+
+
+def over_chunks(function: Callable[[slice], Result], rows: int) -> list[Result]:
+    """As `over_rows`, in slices short enough for their temporaries to reuse each other's memory."""
+    if rows < _CHUNK_ROWS:
+        return [function(slice(0, rows))]
+    return run(function, spans(rows, rows // _CHUNK_ROWS + 1), thread_count(rows))
 
 
 def run_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from aucplug.errors import UndefinedMetricError, undefined
-from aucplug.inputs.batch import Batch, check_batch
+from aucplug.inputs.batch import Batch, check_batch, check_targets
 from aucplug.inputs.labels import Label, check_pos_label
+from aucplug.inputs.numbers import unwidened_scores
 from aucplug.inputs.settings import check_fraction
-from aucplug.kernels import pairs, placements, tally
+from aucplug.kernels import areas, placements
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import RowMetric
 from aucplug.views.rows import RowView
@@ -18,17 +19,17 @@ def _check_max_fpr(max_fpr: Any) -> float | None:
     return None if fraction == 1 else fraction
 
 
-def exact_auc(batch: Batch, max_fpr: float | None = None) -> float:
+def _defined(value: float, batch: Batch) -> float:
+    if value != value:
+        weights = batch.weights
+        weighty = batch.positive if weights is None else batch.positive[weights > 0]
+        require_both_classes(int((~weighty).sum()), int(weighty.sum()), batch.positive)
+    return value
+
+
+def exact_auc(batch: Batch) -> float:
     """The AUC of checked rows. Raises UndefinedMetricError if they have none."""
-    if max_fpr is not None:
-        return RowView(batch).outline.partial_auc(max_fpr=max_fpr)
-    if batch.weights is None:
-        half_wins, negatives, positives = pairs.count_pairs(batch.positive, batch.scores)
-        require_both_classes(negatives, positives, batch.positive)
-        return half_wins / (2 * negatives * positives)
-    rows, *totals = tally.weighted_rows(batch.positive, batch.scores, batch.weights)
-    require_both_classes(totals[0], totals[1], batch.positive)
-    return tally.long_area(rows, *totals)
+    return _defined(areas.exact_auc(batch.positive, batch.scores, batch.weights), batch)
 
 
 def auc_of(rows: RowView) -> float:
@@ -76,7 +77,18 @@ def auc(
     if pos_label is not None or max_fpr is not None:
         pos_label, max_fpr = check_pos_label(pos_label), _check_max_fpr(max_fpr)
     try:
-        return exact_auc(check_batch(y_true, y_score, None, sample_weight, pos_label), max_fpr)
+        if max_fpr is not None:
+            rows = RowView(check_batch(y_true, y_score, None, sample_weight, pos_label))
+            return rows.outline.partial_auc(max_fpr=max_fpr)
+        # Nothing is kept, so long columns need no copy in a wider type.
+        targets = check_targets(y_true, None, sample_weight, pos_label, widen_weights=False)
+        if len(targets.positive) >= areas.FEWEST_TO_COUNT:
+            scores = unwidened_scores(y_score, len(targets))
+            if scores is not None and (
+                (value := areas.counted_auc(targets.positive, scores, targets.weights)) is not None
+            ):
+                return _defined(value, targets)
+        return exact_auc(targets.with_scores(y_score))
     except UndefinedMetricError as error:
         return undefined(error)
 

@@ -4,13 +4,15 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
+import torch
 from sklearn.metrics import roc_auc_score
 
 import aucplug
 from aucplug import AUC, GAUC, BucketedAUC, PrecisionWarning
-from aucplug.kernels import threads
+from aucplug.kernels import grouping, threads
 
 ROWS = 320_000
 RNG = np.random.default_rng(0)
@@ -42,6 +44,7 @@ def cores(request, monkeypatch):
     """One thread, and an odd number of them, whatever the machine has."""
     monkeypatch.setattr(threads.os, "sched_getaffinity", lambda _: range(request.param), False)
     monkeypatch.setattr(threads, "ROWS_PER_THREAD", 20_000)
+    monkeypatch.setattr(grouping, "_ROUND_ROWS", 100_000 * request.param)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
@@ -61,6 +64,45 @@ def test_auc_matches_scikit_learn(scores, weights):
     assert aucplug.auc(LABELS, scores, sample_weight=weights) == pytest.approx(expected, abs=1e-13)
     low, high = BucketedAUC().update(LABELS, scores, sample_weight=weights).bounds()
     assert low - 1e-15 <= expected <= high + 1e-15
+
+
+@pytest.mark.parametrize("kind", ["float16", "bfloat16", "int8", "int64", "bool"])
+def test_scores_of_other_types(kind):
+    scores = torch.tensor(9 * SIGNAL * (SIGNAL > -1)).to(getattr(torch, kind))
+    for extreme in [scores[0], -np.inf] if scores.is_floating_point() else [scores[0]]:
+        scores[0] = extreme
+        plain = scores.double().numpy()
+        for weights in None, WEIGHTS.astype(np.float32):
+            expected = aucplug.auc(LABELS, plain, sample_weight=weights)
+            assert aucplug.auc(LABELS, scores, sample_weight=weights) == expected
+    expected = pytest.approx(roc_auc_score(LABELS, plain.clip(-999)), abs=1e-13)
+    column = plain.astype(kind.replace("bfloat16", "float32"))
+    assert [aucplug.auc(LABELS, column), AUC().update(LABELS, column).compute()] == [expected] * 2
+
+
+def test_long_narrow_columns_are_checked_as_any_other():
+    half, weights = SIGNAL.astype(np.float16), WEIGHTS.astype(np.float32)
+    with pytest.warns(aucplug.UndefinedMetricWarning, match="negative class has zero total"):
+        assert np.isnan(aucplug.auc(LABELS, half, sample_weight=weights * LABELS))
+    with pytest.raises(aucplug.InputError, match="unequal lengths"):
+        aucplug.auc(LABELS, half[1:])
+    half[-1], weights[-2] = np.nan, np.inf
+    with pytest.raises(aucplug.InputError, match=f"y_score is NaN or missing at row {ROWS - 1}"):
+        aucplug.auc(LABELS, half)
+    with pytest.raises(aucplug.InputError, match=f"infinite .inf. at row {ROWS - 2}"):
+        aucplug.auc(LABELS, SIGNAL, sample_weight=weights)
+
+
+def test_weighted_auc_of_a_rare_class_takes_six_bytes_a_row():
+    rng = np.random.default_rng(0)
+    scores, weights = rng.random((2, 3_000_000), np.float32)
+    labels = rng.random(len(scores)) < 0.1
+    aucplug.auc(labels, scores, sample_weight=weights)  # loads the kernels
+    tracemalloc.start()
+    aucplug.auc(labels, scores, sample_weight=weights)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= 6 * len(scores)
 
 
 @pytest.mark.parametrize("max_fpr", [1e-7, 0.1, 0.999, 1])
@@ -90,6 +132,7 @@ def test_many_string_ids_in_many_batches():
     expected = pytest.approx(rank_sum_gauc(LABELS, SIGNAL, ids, 1), abs=1e-13)
     assert metric.compute() == expected
     assert aucplug.gauc(LABELS, SIGNAL, names) == expected
+    assert aucplug.gauc(LABELS, SIGNAL, pl.Series(names)) == expected
 
 
 @pytest.mark.parametrize("weight", [0.1, 1e-300, 1e250])
