@@ -32,3 +32,10 @@ def running(*functions: Callable[..., Any]) -> Mapping[str, Any]:
     while frame and id(frame.f_code) not in codes:
         frame = frame.f_back
     return frame.f_locals if frame else {}
+
+
+def publish(package: dict[str, Any]) -> None:
+    """Make pickles name a package, given as its `globals()`, and not the modules within it."""
+    for name in package["__all__"]:
+        if inspect.isclass(package[name]) or inspect.isfunction(package[name]):
+            package[name].__module__ = package["__name__"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aucplug.boosting.evaluator import Evaluator
+from aucplug.boosting.evaluator import Evaluator, Metrics
 from aucplug.boosting.hosts import PerObject
 from aucplug.errors import InputError
 from aucplug.metrics.base import Metric
@@ -26,14 +26,6 @@ class StoppingRule:
     """Stop once `rounds` rounds have passed without a gain of more than `min_delta`.
 
     No round before `min_rounds` stays the best, so a lucky first round cannot end a run.
-
-    Examples
-    --------
-    >>> rule, best = StoppingRule(rounds=2, min_rounds=2), None
-    >>> for round_, value in enumerate([0.9, 0.6, 0.7, 0.7, 0.65], start=1):
-    ...     best = rule.better(best, Best(round_, value))
-    >>> best.round, rule.is_over(best, 4), rule.is_over(best, 5)
-    (3, False, True)
     """
 
     rounds: int
@@ -51,15 +43,23 @@ class StoppingRule:
                 number = "whole number" if kind is Integral else "number"
                 raise InputError(f"{name} is {value!r}; pass a {number} of {least} or more")
 
-    def better(self, best: Best | None, latest: Best) -> Best:
+    def better(self, best: Best | None, latest: Best, higher_is_better: bool = True) -> Best:
         """Whichever of the two is now the best."""
         if best is None or latest.round <= self.min_rounds:
             return latest
-        return latest if latest.value > best.value + self.min_delta else best
+        sign = 1 if higher_is_better else -1
+        return latest if sign * latest.value > sign * best.value + self.min_delta else best
 
     def is_over(self, best: Best, round_: int) -> bool:
         """Whether training should end after this round."""
         return round_ - best.round >= self.rounds
+
+
+def require_direction(metric: Metric, cure: str) -> None:
+    """Refuse to choose a round or a model by a metric that is best neither high nor low."""
+    if metric.higher_is_better is None:
+        cause = f"{metric.specification} is best neither high nor low, so it cannot choose a model"
+        raise InputError(cause, cure)
 
 
 class EarlyStopping:
@@ -72,7 +72,7 @@ class EarlyStopping:
 
     def __init__(
         self,
-        metric: Metric | Sequence[Metric],
+        metric: Metrics,
         rounds: int,
         *,
         min_rounds: int = 0,
@@ -95,6 +95,8 @@ class EarlyStopping:
             The name of the validation set that decides. By default the last one.
         """
         super().__init__(metric, **options)  # type: ignore[call-arg]
+        first = next(iter(self._evaluate.metrics.values()))
+        require_direction(first, "to report it, list it after a metric such as LogLoss()")
         self._rule = StoppingRule(rounds, min_rounds, min_delta)
         self._stop_on = stop_on
         self._best: PerObject[Best] = PerObject()  # by model, since runs may share one callback
@@ -117,7 +119,8 @@ class EarlyStopping:
             raise InputError(
                 f"stop_on is {self._stop_on!r}; choose one of the validation sets {list(sets)}"
             )
-        value = value_of(self._stop_on or sets[-1], next(iter(self._evaluate.metrics)))
-        latest = Best(round_, float(value), record)
-        best = self._best[model] = self._rule.better(self._best.get(model), latest)
+        name, metric = next(iter(self._evaluate.metrics.items()))
+        latest = Best(round_, float(value_of(self._stop_on or sets[-1], name)), record)
+        best = self._rule.better(self._best.get(model), latest, bool(metric.higher_is_better))
+        self._best[model] = best
         return best, self._rule.is_over(best, round_)

@@ -1,35 +1,39 @@
 """The object that CatBoost asks for a value after each round."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from catboost import MultiTargetCustomMetric
-from scipy.special import softmax
+from scipy.special import expit
 
 from aucplug import InputError, Metric
+from aucplug.boosting import Predictions, Scale, require_direction
 
+_BINARY_LOSSES = ("Logloss", "CrossEntropy")
 _MULTI_LABEL_LOSSES = ("MultiLogloss", "MultiCrossEntropy")
-_LOSSES = ("MultiClass", "MultiClassOneVsAll", *_MULTI_LABEL_LOSSES)
+_COLUMN_LOSSES = ("MultiClass", "MultiClassOneVsAll", *_MULTI_LABEL_LOSSES)
 
 
 def eval_metric(metric: Metric, *, loss_function: str | None = None) -> Any:
-    """A value for CatBoost's `eval_metric`, which is maximised and logged as `metric.name`.
+    """A value for CatBoost's `eval_metric`: logged as `metric.name`, followed in its direction.
 
     Parameters
     ----------
     metric : Metric
         Only its settings are used. The positive class is the last of the model's `classes_`.
-    loss_function : {"MultiClass", "MultiClassOneVsAll", "MultiLogloss", "MultiCrossEntropy"}
-        For `PerColumn` only: the model's loss, which decides how raw values rank as probabilities.
-
-    Examples
-    --------
-    >>> from aucplug import AUC
-    >>> eval_metric(AUC(max_fpr=0.1))
-    eval_metric(AUC(max_fpr=0.1))
+    loss_function : str, optional
+        The model's loss, which decides how its raw values become probabilities. A metric that
+        needs those takes "Logloss" or "CrossEntropy". `PerColumn` takes "MultiClass",
+        "MultiClassOneVsAll", "MultiLogloss" or "MultiCrossEntropy".
     """
     if not isinstance(metric, Metric):
-        raise InputError(f"metric is {metric!r}; pass an aucplug metric, such as AUC()")
+        raise InputError(
+            f"metric is {metric!r}; pass an aucplug metric, such as AUC(), and only one"
+        )
+    require_direction(
+        metric, "stop on LogLoss(), and apply this metric to predict_proba afterwards"
+    )
     if metric.needs_groups:
         raise InputError(
             f"{metric.specification} needs group_id, but CatBoost gives a custom metric no ids, "
@@ -43,10 +47,13 @@ def eval_metric(metric: Metric, *, loss_function: str | None = None) -> Any:
             "positions; leave out pos_label and classes, and order the classes with the model's "
             "class_names=[negative, positive]"
         )
-    if loss_function not in (_LOSSES if metric.multi_column else (None,)):
+    losses = _COLUMN_LOSSES if metric.multi_column else _BINARY_LOSSES
+    needs_loss = metric.multi_column or metric.score_scale == "probability"
+    if loss_function not in losses and (needs_loss or loss_function is not None):
         raise InputError(
-            f"loss_function is {loss_function!r}; for PerColumn pass the model's, one of "
-            f"{', '.join(_LOSSES)}, and for any other metric leave it out"
+            f"loss_function is {loss_function!r}; CatBoost gives {metric.specification} raw "
+            f"values, so pass the model's loss, one of {', '.join(losses)}"
+            + ("" if needs_loss else ", or leave it out")
         )
     # CatBoost logs a metric under the name of its class, and knows multi-label ones by their base.
     bases = (MultiTargetCustomMetric,) if loss_function in _MULTI_LABEL_LOSSES else ()
@@ -60,7 +67,7 @@ class _EvalMetric:
         self._metric, self._loss_function = metric, loss_function
 
     def is_max_optimal(self) -> bool:
-        return True
+        return bool(self._metric.higher_is_better)
 
     def is_additive(self) -> bool:
         """An additive metric would be given blocks of rows, not whole sets."""
@@ -68,16 +75,14 @@ class _EvalMetric:
 
     def evaluate(self, approxes: Any, target: Any, weight: Any) -> tuple[float, float]:
         """The value of one set, from raw values with one array per class or label."""
-        if (len(approxes) > 1) != self._metric.multi_column:
-            raise InputError(
-                f"the model gives {len(approxes)} raw value(s) per row, which does not suit "
-                f"{self._metric.specification}; use PerColumn for several, and only then"
-            )
-        scores = np.transpose(approxes) if self._metric.multi_column else approxes[0]
-        if self._loss_function == "MultiClass":
-            scores = softmax(scores, axis=1)  # a class's probability depends on the others' values
+        values = np.transpose(approxes) if len(approxes) > 1 else np.asarray(approxes[0])
+        labels = np.transpose(target)
+        scale: Scale = "logit" if self._loss_function else "margin"
+        if self._loss_function == "MultiClassOneVsAll":  # its classes do not share a softmax
+            values, scale = expit(values), "probability"
+        scores = Predictions(values, scale, "CatBoost").scores_for(self._metric, labels)
         # Raises where the metric is undefined: a first-round NaN would stay the best for ever.
-        return self._metric.bind(np.transpose(target), sample_weight=weight)(scores), 1.0
+        return self._metric.bind(labels, sample_weight=weight)(scores), 1.0
 
     def get_final_error(self, error: float, weight: float) -> float:
         return error
@@ -87,7 +92,7 @@ class _EvalMetric:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._metric, self._loss_function)
+        return partial(eval_metric, loss_function=self._loss_function), (self._metric,)
 
     def __repr__(self) -> str:
         loss = f", loss_function={self._loss_function!r}" if self._loss_function else ""
@@ -95,4 +100,5 @@ class _EvalMetric:
 
 
 def _unpickle(metric: Metric, loss_function: str | None) -> Any:
+    """What the pickles of release 0.1.0 call."""
     return eval_metric(metric, loss_function=loss_function)

@@ -1,6 +1,7 @@
 """aucplug's metrics in LightGBM: `train`, `cv` and the scikit-learn estimators."""
 
 from aucplug import needs_extra
+from aucplug.boosting import publish
 
 with needs_extra("lightgbm"):
     import lightgbm  # noqa: F401
@@ -10,3 +11,4 @@ from aucplug_lightgbm.datasets import with_groups
 from aucplug_lightgbm.functions import eval_metric, feval
 
 __all__ = ["early_stopping", "eval_metric", "evaluation", "feval", "with_groups"]
+publish(globals())

@@ -1,6 +1,6 @@
 """Callbacks that evaluate metrics, and stop on them, whatever `params` says."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -8,8 +8,8 @@ import lightgbm as lgb
 import numpy as np
 from lightgbm.callback import CallbackEnv, EarlyStopException
 
-from aucplug import GroupIds, InputError, Metric
-from aucplug.boosting import EarlyStopping, Evaluator, named_sets, naming_set
+from aucplug import GroupIds, InputError
+from aucplug.boosting import EarlyStopping, Evaluator, Metrics, named_sets, naming_set
 from aucplug_lightgbm import internals
 from aucplug_lightgbm.datasets import refuse_subset, targets_of
 from aucplug_lightgbm.functions import Results, results
@@ -33,7 +33,7 @@ class evaluation:
 
     Parameters
     ----------
-    metric : Metric, or a list of them
+    metric : Metric, a list of them or a MetricSet
     group_id : array-like, or a dict of them, optional
         For the estimators, which build their own Datasets: the ids of the only validation set,
         or each set's ids by its name (``valid_0``, ``training``, or one from `eval_names`).
@@ -42,7 +42,7 @@ class evaluation:
 
     before_iteration = False
 
-    def __init__(self, metric: Metric | Sequence[Metric], *, group_id: Any = None) -> None:
+    def __init__(self, metric: Metrics, *, group_id: Any = None) -> None:
         self.order = _FIRST  # LightGBM shadows a class attribute with the place in its list
         self._evaluate = Evaluator(
             metric,

@@ -1,21 +1,26 @@
 """Metrics in the two forms of function that LightGBM calls."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import lightgbm as lgb
 
-from aucplug import InputError, Metric
-from aucplug.boosting import Evaluator, Targets
+from aucplug import InputError
+from aucplug.boosting import Evaluator, Metrics, Predictions, Scale, Targets
 from aucplug_lightgbm import internals
 from aucplug_lightgbm.datasets import targets_of
 
 Results = list[tuple[str, float, bool]]
 
+_OF_CLASSES = "multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr"
+_SCALES: dict[str, Scale] = {
+    **dict.fromkeys(("binary", "cross_entropy", "xentropy", *_OF_CLASSES), "probability"),
+    **dict.fromkeys(("custom", "none", "null", "na"), "margin"),
+}
+
 
 def results(evaluate: Evaluator, targets: Targets, preds: Any, source: Any = None) -> Results:
     """The values in LightGBM's form, for the Booster that is being evaluated."""
-    directions = dict.fromkeys(evaluate.metrics, True)
+    directions = {name: metric.higher_is_better for name, metric in evaluate.metrics.items()}
     if booster := internals.evaluating_booster():
         if internals.is_distributed(booster):
             raise InputError(
@@ -23,6 +28,10 @@ def results(evaluate: Evaluator, targets: Targets, preds: Any, source: Any = Non
                 "wrong; train without it, then score the predictions with aucplug_dask.evaluate"
             )
         internals.guide_own_stopping(booster, directions)
+        objective = str(internals.setting(booster.params, "objective") or "regression").lower()
+        scale = _SCALES.get(objective, "order")
+        origin = "a custom objective" if scale == "margin" else f"the objective {objective}"
+        preds = Predictions(preds, scale, origin)
     values = evaluate(targets, preds, source)
     return [(name, value, bool(directions[name])) for name, value in values.items()]
 
@@ -34,12 +43,12 @@ class feval:
 
     Parameters
     ----------
-    metric : Metric, or a list of them
+    metric : Metric, a list of them or a MetricSet
         Grouped metrics take their ids from `with_groups`, or else from a ranking Dataset's
         `group`.
     """
 
-    def __init__(self, metric: Metric | Sequence[Metric]) -> None:
+    def __init__(self, metric: Metrics) -> None:
         self._evaluate = Evaluator(
             metric, "wrap each Dataset in aucplug_lightgbm.with_groups(dataset, group_id)"
         )
@@ -58,12 +67,12 @@ class eval_metric:
 
     Parameters
     ----------
-    metric : Metric, or a list of them
+    metric : Metric, a list of them or a MetricSet
         Grouped metrics work here only with `LGBMRanker`, by its `eval_group`. For other ids use
         the callback `early_stopping` or `evaluation`.
     """
 
-    def __init__(self, metric: Metric | Sequence[Metric]) -> None:
+    def __init__(self, metric: Metrics) -> None:
         self._evaluate = Evaluator(
             metric,
             "eval_metric is not told which set it scores, so pass callbacks="

@@ -6,6 +6,7 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.feature_selection._rfe import _rfe_single_fit
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model._logistic import _log_reg_scoring_path
+from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _fit_and_score, _score
 
 from aucplug import InputError
@@ -42,6 +43,13 @@ def is_choosing() -> bool:
     fold = running(_fit_and_score)
     in_search = fold and fold["candidate_progress"]
     return bool(in_search or running(*_SELECTORS))
+
+
+def refit_name() -> Any:
+    """The `refit` of the search that asks for this score, if one does."""
+    # Before scikit-learn 1.9 a fold is not told its search, and workers cannot see it.
+    search = running(_fit_and_score).get("caller") or running(BaseSearchCV.fit).get("self")
+    return getattr(search, "refit", None)
 
 
 def is_shuffling_columns() -> bool:

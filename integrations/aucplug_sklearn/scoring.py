@@ -5,9 +5,10 @@ from typing import Any, Self
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from aucplug import InputError, Metric, UndefinedMetricError
+from aucplug import InputError, Metric, MetricSet, UndefinedMetricError
+from aucplug.boosting import Metrics, members, require_direction
 from aucplug_sklearn import internals
-from aucplug_sklearn.responses import scores_for
+from aucplug_sklearn.responses import rows_for
 
 Names = str | list[str]
 
@@ -24,7 +25,7 @@ def _listed(names: Any) -> list[Any]:
 
 
 class scorer(internals.ScorerProtocol):
-    """A value for `scoring=` that scores each fold by `metric`.
+    """A value for `scoring=` that scores each fold by `metric`, negated if it is a loss.
 
     A grouped metric takes its ids from `index` or `column`, or else as `group_id` by metadata
     routing, which must then be enabled already. `sample_weight` is always requested.
@@ -32,37 +33,41 @@ class scorer(internals.ScorerProtocol):
 
     Parameters
     ----------
-    metric : Metric
+    metric : Metric, a list of them or a MetricSet
         Only its settings are used. Unless it has a `pos_label`, the positive class is the last
-        of the estimator's `classes_`.
+        of the estimator's `classes_`. Several give a dict by name, from one prediction.
     index : str or list of str, optional
         The level of X's pandas index that holds the ids; several make a composite key.
     column : str or list of str, optional
         The column of X, a pandas or Polars frame, that holds the ids. The estimator gets it too.
     response_method : {"decision_function", "predict_proba", "predict"}, optional
         Where scores come from. By default as for ``"roc_auc"``, or for ``"roc_auc_ovr"`` with
-        several classes; `predict` is for regressors and rankers only.
-
-    Examples
-    --------
-    >>> from aucplug import GAUC
-    >>> scorer(GAUC(), index="user")
-    scorer(GAUC(), index='user')
+        several classes, or `predict_proba` for a metric that needs probabilities or logits.
+        `predict` is for regressors and rankers only.
     """
 
     def __init__(
         self,
-        metric: Metric,
+        metric: Metrics,
         *,
         index: Names | None = None,
         column: Names | None = None,
         response_method: str | None = None,
     ) -> None:
-        if not isinstance(metric, Metric):
+        if isinstance(metric, list | tuple):
+            metric = MetricSet(metric)
+        if isinstance(metric, Metric):
+            require_direction(metric, "to report it, pass a list with one such as LogLoss()")
+        elif not isinstance(metric, MetricSet):
             raise InputError(f"metric is {metric!r}; pass an aucplug metric, such as GAUC()")
         if response_method not in (None, *_RESPONSE_METHODS):
             raise InputError(
                 f"response_method is {response_method!r}; choose one of {_RESPONSE_METHODS}"
+            )
+        if response_method == "decision_function" and metric.score_scale == "probability":
+            raise InputError(
+                f"{metric.specification} needs probabilities, which decision_function does not "
+                "give; omit response_method"
             )
         if index is not None and column is not None:
             raise InputError("index and column are both given; the ids come from one or the other")
@@ -96,18 +101,32 @@ class scorer(internals.ScorerProtocol):
         *,
         group_id: Any = None,
         sample_weight: Any = None,
-    ) -> float:
+    ) -> Any:
         """The metric of `estimator` on these rows; NaN with a warning if it has none."""
         try:
             group_id = self._ids(X, group_id)
-            metric, scores = scores_for(self.metric, estimator, X, y_true, self.response_method)
-            metric.update(y_true, scores, group_id, sample_weight=sample_weight)
+            metric, labels, scores = rows_for(
+                self.metric, estimator, X, y_true, self.response_method
+            )
+            metric.update(labels, scores, group_id, sample_weight=sample_weight)
             # A fold that has no value for one candidate has none for any, so none can be chosen.
-            return metric.compute(strict=internals.is_choosing())
+            return self._upward(metric.compute(strict=internals.is_choosing()))
         except (InputError, UndefinedMetricError) as error:
-            if str(error).startswith("y_score"):  # this candidate's own failure
-                raise
-            return internals.stop_with(error)  # type: ignore[no-any-return]
+            if str(getattr(error, "argument", "")).startswith("y_score"):
+                raise  # this candidate's own failure, which `error_score` is for
+            return internals.stop_with(error)
+
+    def _upward(self, value: Any) -> Any:
+        """The value, or each of a set's, with the sign at which higher is better."""
+        if isinstance(self.metric, Metric):
+            return value if self.metric.higher_is_better else -value
+        metrics = members(self.metric)
+        if chosen := metrics.get(internals.refit_name()):
+            require_direction(chosen, "give refit the name of another metric")
+        return {
+            key: -own if metric.higher_is_better is False else own
+            for (key, metric), own in zip(metrics.items(), value.values(), strict=True)
+        }
 
     def _ids(self, X: Any, group_id: Any) -> Any:
         if self.index is None and self.column is None:

@@ -1,6 +1,7 @@
 """aucplug's metrics in XGBoost: `train`, `cv`, the scikit-learn estimators and Dask."""
 
 from aucplug import needs_extra
+from aucplug.boosting import publish
 
 with needs_extra("xgboost"):
     import xgboost  # noqa: F401
@@ -19,3 +20,4 @@ __all__ = [
     "fit",
     "with_groups",
 ]
+publish(globals())

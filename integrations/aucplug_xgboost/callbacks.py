@@ -7,17 +7,18 @@ from typing import Any, TypeVar
 
 import xgboost as xgb
 
-from aucplug import GroupIds, InputError, Metric
+from aucplug import GroupIds, InputError
 from aucplug.boosting import (
     EarlyStopping,
     Evaluator,
+    Metrics,
     PerObject,
     checked_ids,
     named_sets,
     naming_set,
 )
 from aucplug_xgboost import internals
-from aucplug_xgboost.functions import logged_name, results
+from aucplug_xgboost.functions import results
 from aucplug_xgboost.matrices import targets_of
 
 Estimator = TypeVar("Estimator", bound="xgb.XGBModel")
@@ -31,12 +32,12 @@ class evaluation(xgb.callback.TrainingCallback):
 
     Parameters
     ----------
-    metric : Metric, or a list of them
+    metric : Metric, a list of them or a MetricSet
         Grouped metrics take their ids from `with_groups`, `fit` or `dask_groups`, or else from a
         ranking matrix's `qid`.
     """
 
-    def __init__(self, metric: Metric | Sequence[Metric]) -> None:
+    def __init__(self, metric: Metrics) -> None:
         self._evaluate = Evaluator(
             metric,
             "wrap each DMatrix in aucplug_xgboost.with_groups(matrix, group_id), or fit an "
@@ -100,7 +101,8 @@ class early_stopping(EarlyStopping, evaluation):
             )
 
         def value_of(set_name: str, name: str) -> Any:
-            value = evals_log[set_name][logged_name(name)][-1]
+            direction = self._evaluate.metrics[name].higher_is_better
+            value = evals_log[set_name][internals.logged_name(name, direction)][-1]
             return value[0] if isinstance(value, tuple) else value  # cv logs a mean and a deviation
 
         iteration, sets = model.num_boosted_rounds() - 1, self._validation_names[booster]

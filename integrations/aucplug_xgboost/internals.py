@@ -1,14 +1,19 @@
 """All that the plugin reads of XGBoost beyond its documented interface."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import xgboost as xgb
+from xgboost.callback import CallbackContainer, EarlyStopping
 from xgboost.sklearn import ltr_metric_decorator
 
 from aucplug.boosting import PerObject, running
+
+_MAXIMISED = "auc", "pre", "map", "ndcg"
+_BUILT_IN_LOSSES = re.compile("rmsl?e|mae|mphe|m?logloss|m?error|quantile|expectile")
 
 _configs: PerObject[dict[str, Any]] = PerObject()
 
@@ -30,6 +35,22 @@ def current_evaluation() -> Evaluation | None:
 def is_one_query() -> bool:
     """Whether `XGBRanker` is calling a metric function, as it does for each query in a thread."""
     return sys._getframe(2).f_code.co_qualname.startswith(ltr_metric_decorator.__qualname__)
+
+
+def logged_name(name: str, higher_is_better: bool | None) -> str:
+    """A name from whose prefix XGBoost guesses the right direction, and that no built-in has."""
+    name = re.sub(r"[\s:]+", "_", name)  # these would break its parser
+    if higher_is_better:
+        return name if name.startswith(("auc_", "ndcg_")) else f"auc_{name}"
+    misread = name.startswith(_MAXIMISED) or _BUILT_IN_LOSSES.fullmatch(name)
+    return f"loss_{name}" if misread and higher_is_better is not None else name
+
+
+def own_stoppers() -> list[tuple[str | None, bool | None]]:
+    """The metric and `maximize` of XGBoost's own early stopping in this run. None is a default."""
+    call = running(CallbackContainer.after_iteration)
+    callbacks = call["self"].callbacks if call else []
+    return [(one.metric_name, one.maximize) for one in callbacks if isinstance(one, EarlyStopping)]
 
 
 def boosters(model: Any) -> list[xgb.Booster]:

@@ -6,7 +6,7 @@ import numpy as np
 import xgboost as xgb
 from xgboost import collective
 
-from aucplug import InputError, Metric
+from aucplug import InputError
 from aucplug.boosting import Evaluator, Targets
 
 # An id travels as two float32 label bounds of 24 exact bits each. They are made negative, which
@@ -50,23 +50,20 @@ def shipped_ids(matrix: xgb.DMatrix) -> Any:
 
 def across_workers(evaluate: Evaluator, targets: Targets, y_score: Any) -> dict[str, float]:
     """The values over every worker's rows. Each worker gets the same values, or the same error."""
-    mine: dict[str, Metric] | Exception
+    mine: Any
     try:
-        if evaluate.needs_groups and targets.group_id is None and len(y_score):
+        if evaluate.needs_groups and targets.group_id is None and len(targets.y_true):
             # Not even qid will do: each worker numbers its own queries from 0.
             raise InputError(
                 "a grouped metric needs a group_id that holds across workers; use xgboost.dask."
                 "train with DaskDMatrix(..., **aucplug_xgboost.dask_groups(ids)) for each "
                 "evaluation set, or score the predictions with aucplug_dask or aucplug_spark"
             )
-        mine = evaluate.states(targets, y_score)
+        mine = evaluate.share(targets, y_score)
     except Exception as error:  # raising now would leave the other workers waiting
         mine = error
-    shards = [collective.broadcast(mine, rank) for rank in range(collective.get_world_size())]
-    whole = {name: metric.fresh() for name, metric in evaluate.metrics.items()}
-    for shard in shards:
-        if isinstance(shard, Exception):
-            raise shard
-        for name, metric in whole.items():
-            metric.merge(shard[name])
-    return {name: metric.compute(strict=True) for name, metric in whole.items()}
+    shares = [collective.broadcast(mine, rank) for rank in range(collective.get_world_size())]
+    for share in shares:
+        if isinstance(share, Exception):
+            raise share
+    return evaluate.merged(shares)

@@ -31,6 +31,8 @@ def test_a_gain_must_exceed_min_delta():
     rule, best = StoppingRule(5, min_delta=0.25), Best(1, 0.5)
     assert rule.better(best, Best(2, 0.75)).round == 1
     assert rule.better(best, Best(2, 0.76)).round == 2
+    assert rule.better(best, Best(2, 0.25), higher_is_better=False).round == 1
+    assert rule.better(best, Best(2, 0.24), higher_is_better=False).round == 2
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,18 @@ def rows(seed, count=240, classes=2):
 TRAIN, VALID = rows(0, 400), rows(1)
 
 
+class Brier(aucplug.SumMetric):
+    """A user's own loss, with no settings at all."""
+
+    higher_is_better, score_scale = False, "probability"
+
+    def __init__(self):
+        super().__init__()
+
+    def terms(self, rows):
+        return [(rows.scores - rows.labels) ** 2]
+
+
 def logistic_gradients(labels, margins):
     chance = 1 / (1 + np.exp(-margins))
     return chance - labels, chance * (1 - chance)
@@ -70,11 +82,11 @@ def best_round(values, patience, min_rounds=1):
 
 
 def count_binds(monkeypatch):
-    calls, bind = [], aucplug.Metric.bind
+    calls, bind = [], aucplug.MetricSet.bind
 
     def counted(*arguments, **keywords):
         calls.append(1)
         return bind(*arguments, **keywords)
 
-    monkeypatch.setattr(aucplug.Metric, "bind", counted)
+    monkeypatch.setattr(aucplug.MetricSet, "bind", counted)
     return calls

@@ -6,11 +6,24 @@ import catboost
 import numpy as np
 import pytest
 from catboost import CatBoostClassifier, CatBoostError, CatBoostRanker, CatBoostRegressor, Pool
+from scipy.stats import somersd
 from sklearn.base import clone
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, brier_score_loss, log_loss, roc_auc_score
 
-from aucplug import AUC, GAUC, AveragePrecision, BucketedAUC, InputError, PerColumn
+from aucplug import (
+    AUC,
+    GAUC,
+    XAUC,
+    AveragePrecision,
+    BucketedAUC,
+    CalibrationRatio,
+    InputError,
+    LogLoss,
+    MetricSet,
+    PerColumn,
+)
 from aucplug_catboost import eval_metric
+from tests.integrations.boosters import Brier
 
 # CatBoost warns when it fails to compile a custom metric with Numba.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -121,6 +134,28 @@ def test_per_column_ranks_as_predict_proba_does(loss):
     assert model.evals_result_["validation"][metric.name][-1] == close(expected)
 
 
+@pytest.mark.parametrize(
+    ("metric", "loss", "reference"),
+    [
+        (LogLoss(), "Logloss", log_loss),
+        (LogLoss(from_logits=True), None, log_loss),
+        (Brier(), "CrossEntropy", brier_score_loss),
+    ],
+)
+def test_a_loss_gets_probabilities_and_keeps_the_lowest_round(metric, loss, reference):
+    params = {"iterations": 60, "learning_rate": 0.3, "use_best_model": True}
+    model = model_with(eval_metric(metric, loss_function=loss), loss_function=loss, **params)
+    history = model.fit(X, y, eval_set=(Xv, yv)).evals_result_["validation"][metric.name]
+    assert 0 < model.best_iteration_ == np.argmin(history) < 59
+    assert min(history) == close(reference(yv, model.predict_proba(Xv)[:, 1]))
+
+
+def test_a_regressor_on_xauc():
+    model = model_with(eval_metric(XAUC()), CatBoostRegressor).fit(X, w + y, eval_set=(Xv, wv + yv))
+    expected = (somersd(wv + yv, model.predict(Xv)).statistic + 1) / 2
+    assert model.evals_result_["validation"]["xauc"][-1] == close(expected)
+
+
 def test_cv_agrees_with_the_built_in_auc():
     ours, theirs = (
         catboost.cv(
@@ -149,6 +184,10 @@ def test_a_fitted_model_pickles_and_clones():
         (PerColumn(AUC(), classes=["a", "b"]), {"loss_function": "MultiClass"}, "class_names"),
         (PerColumn(AUC()), {}, "loss_function is None"),
         (AUC(), {"loss_function": "MultiClass"}, "leave it out"),
+        (LogLoss(), {}, "one of Logloss, CrossEntropy"),
+        (LogLoss(from_logits=True), {"loss_function": "RMSE"}, "one of Logloss"),
+        (CalibrationRatio(), {"loss_function": "Logloss"}, "neither high nor low"),
+        (MetricSet([AUC()]), {}, "only one"),
         (AUC, {}, "pass an aucplug metric"),
     ],
 )
@@ -162,5 +201,5 @@ def test_training_stops_rather_than_log_a_meaningless_value():
         model_with(eval_metric(AUC())).fit(X, y, eval_set=(Xv, 0 * yv))
     with pytest.raises(CatBoostError, match="use PerColumn"):
         model_with(eval_metric(AUC())).fit(X, w, eval_set=(Xv, wv))
-    with pytest.raises(CatBoostError, match="gives 1 raw value"):
+    with pytest.raises(CatBoostError, match="gives 1 value"):
         model_with(eval_metric(PerColumn(AUC()), loss_function="MultiClass")).fit(X, y)

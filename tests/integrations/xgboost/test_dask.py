@@ -11,7 +11,7 @@ from xgboost import dask as dxgb
 
 import aucplug_xgboost as ax
 from aucplug import AUC, GAUC, BucketedAUC, InputError, UndefinedMetricError
-from tests.integrations.boosters import FIRST_ID, TRAIN, VALID, best_round
+from tests.integrations.boosters import FIRST_ID, TRAIN, VALID, Brier, best_round
 
 # The tracker's address is set in the one way that every supported XGBoost understands. Workers
 # connect over 127.0.0.1 but listen on every interface, which no setting of XGBoost changes.
@@ -69,6 +69,17 @@ def test_values_are_those_of_all_rows(client, workers):
     assert log["auc_grouped"][-1] == pytest.approx(ROWS.gauc(scores, weighted=True), abs=5.01e-7)
     halves = [ROWS.take(half).auc(scores[half], True) for half in np.split(np.arange(240), 2)]
     assert abs(np.mean(halves) - whole) > 0.01
+
+
+def test_workers_stop_downward_on_a_metric_that_only_the_client_defines(client):
+    class Local(Brier):
+        pass
+
+    valid, stop = matrix(client, ROWS, 1), ax.early_stopping(Local(), 2)
+    booster, log = train(client, valid, 60, callbacks=[stop])
+    assert booster.best_iteration == np.argmin(log["local"]) > 1
+    errors = booster[: booster.best_iteration + 1].inplace_predict(ROWS.X) - ROWS.y
+    assert booster.best_score == pytest.approx(np.average(errors**2, weights=ROWS.weight))
 
 
 def test_workers_of_one_class_each_stop_together_on_quantile_matrices(client):

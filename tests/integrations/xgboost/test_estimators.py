@@ -107,6 +107,14 @@ def test_eval_metric_gets_weights_stops_upward_and_pickles():
     assert model.best_score == pytest.approx(expected, abs=5.01e-7)
 
 
+def test_eval_metric_stops_downward_on_a_loss():
+    metric = ax.eval_metric(aucplug.LogLoss())
+    model = classifier(n_estimators=80, eval_metric=metric, early_stopping_rounds=3)
+    log = model.fit(*TRAIN[:2], eval_set=[VALID[:2]], verbose=0).evals_result()["validation_0"]
+    assert log["log_loss"] == pytest.approx(log["logloss"], abs=1e-6)
+    assert model.best_iteration == np.argmin(log["logloss"]) > 1
+
+
 def test_eval_metric_scores_hinge_on_margins():
     model = classifier(objective="binary:hinge", eval_metric=ax.eval_metric(AUC()))
     model.fit(*TRAIN[:2], eval_set=[TRAIN[:2], VALID[:2]], verbose=False)

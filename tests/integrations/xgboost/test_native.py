@@ -8,7 +8,7 @@ import optuna
 import pytest
 import xgboost as xgb
 from optuna_integration import XGBoostPruningCallback
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import KFold
 
 import aucplug
@@ -107,6 +107,45 @@ def test_optunas_pruner_finds_the_metric_though_it_is_listed_first():
     study = optuna.create_study(direction="maximize", pruner=optuna.pruners.ThresholdPruner(0.99))
     study.optimize(objective, n_trials=1)
     assert study.trials[0].state == optuna.trial.TrialState.PRUNED
+
+
+@pytest.mark.parametrize("objective", ["binary:logitraw", "binary:logistic"])
+def test_a_loss_gets_its_scale_even_where_float32_probabilities_saturate(using, objective):
+    offset = 30.0 * (np.arange(240) < 5)
+    sets = {"valid": matrix(VALID, base_margin=offset), "plain": matrix(VALID)}
+    metrics = [aucplug.LogLoss(from_logits=True), aucplug.LogLoss()]
+    booster, log = train(sets, PARAMS | {"objective": objective}, **using(metrics))
+    for name, metric in zip(sets, metrics, strict=True):
+        margins = booster.predict(sets[name], output_margin=True).astype(float)
+        expected = np.logaddexp(0, np.where(VALID.y, -margins, margins)).mean()
+        assert log[name][metric.name][-1] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(("metric", "maximize"), [(AUC(), False), (aucplug.LogLoss(), True)])
+def test_a_maximize_that_contradicts_the_metric_is_refused(using, metric, maximize):
+    options = {"early_stopping_rounds": 2, **using(metric)}
+    with pytest.raises(InputError, match="leave maximize out"):
+        xgb.cv(PARAMS, matrix(TRAIN), maximize=maximize, **options)
+    assert train({"valid": matrix(VALID)}, maximize=not maximize, **options)[0].best_iteration
+
+
+def test_xgboosts_stopper_may_follow_a_built_in_beside_any_metric(using):
+    stop = xgb.callback.EarlyStopping(rounds=2, metric_name="logloss")
+    options = using(aucplug.CalibrationRatio())
+    options["callbacks"] = [*options.get("callbacks", []), stop]
+    booster, log = train({"valid": matrix(VALID)}, **options)
+    assert booster.best_score == min(log["valid"]["logloss"])
+
+
+def test_a_set_of_tasks_scores_each_target(using):
+    rows, valid = (d._replace(y=np.column_stack([d.y, d.X[:, 2] > d.y])) for d in (TRAIN, VALID))
+    metrics = aucplug.MetricSet([AUC(), aucplug.LogLoss()], tasks=["click", "add to cart"])
+    booster, log = train({"valid": matrix(valid)}, dtrain=matrix(rows), **using(metrics))
+    labels, scores = valid.y[:, 1], booster.inplace_predict(valid.X)[:, 1].astype(float)
+    assert log["valid"]["auc_add_to_cart/auc_exact"][-1] == using.gives(
+        roc_auc_score(labels, scores)
+    )
+    assert log["valid"]["add_to_cart/log_loss"][-1] == using.gives(log_loss(labels, scores))
 
 
 def test_bad_sets_raise_at_the_first_round(using):
