@@ -105,6 +105,10 @@ class Batch:
         """The labelled rows of each column."""
         return [self.column(index).labelled() for index in range(self.width)]
 
+    def _in_order(self, names: tuple[Any, ...]) -> "Batch":
+        places = places_of(names, self.names)
+        return self if places is None else Batch.side_by_side([*map(self.column, places)], names)
+
     @staticmethod
     def side_by_side(columns: Sequence["Batch"], names: tuple[Any, ...] | None) -> "Batch":
         """The reverse of `column`."""
@@ -122,12 +126,29 @@ class Batch:
         parts = [part for part in parts if len(part.positive)]
         if len(parts) <= 1:
             return parts[0] if parts else Batch(np.empty(0, np.bool_), np.empty(0, np.float32))
-        whole = _joined(parts, _end_to_end)
+        names = next((part.names for part in parts if part.names), None)
+        whole = _joined([part._in_order(names) for part in parts] if names else parts, _end_to_end)
         for name in "ids", "segments", "clusters":
             given = [ids for part in parts if (ids := getattr(part, name)) is not None]
             setattr(whole, name, GroupIds.concatenate(given) if given else None)
-        whole.names = parts[0].names
+        whole.names = names
         return whole
+
+
+def places_of(wanted: Sequence[Any] | None, names: Sequence[Any] | None) -> list[int] | None:
+    """Where each wanted name stands among `names`; None if the columns go by position."""
+    if wanted is None or names is None:
+        return None
+    places = {str(name): place for place, name in enumerate(names)}
+    found = [places.get(str(name), -1) for name in wanted]
+    if -1 not in found and len(places) == len(names):
+        return found
+    if any(place not in (-1, index) for index, place in enumerate(found)):
+        raise InputError(
+            f"the columns {list(names)} name only some of {list(wanted)}, and in other places; "
+            "name each column after its task or class, or pass an array in that order"
+        )
+    return None
 
 
 def _column_of(cells: Array, index: int) -> Array:

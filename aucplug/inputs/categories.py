@@ -97,10 +97,10 @@ def _read_present(column: Any, name: str, limit: int) -> tuple[Array, Array]:
     try:
         with calling(group_id=name):
             keys, ids_of = GroupIds.read([column] if type(column) is list else column).keys()
-    except InputError as error:
+    except InputError:
         floats = _fractions(column, name)
         if floats is None or np.isnan(floats).any():
-            raise InputError(str(error).replace("group_id", name)) from None
+            raise
         codes, bits = _numbered((floats + np.float64(0)).view(np.int64), name, limit)
         values = bits.view(np.float64).astype(floats.dtype)
     else:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aucplug.errors import InputError, calling
-from aucplug.inputs.batch import Batch, check_targets, length_error
+from aucplug.inputs.batch import Batch, check_targets, length_error, places_of
 from aucplug.inputs.containers import (
     as_column,
     library_of,
@@ -23,22 +23,6 @@ Names = tuple[Any, ...]
 # Probabilities in bfloat16 add up to 1 no more closely than this.
 _SUM_TOLERANCE = 0.02
 _UNRELATED = "if each column is a score of its own, pass y_true with a 0/1 column for each"
-
-
-def places_of(wanted: Sequence[Any] | None, names: Sequence[Any] | None) -> list[int] | None:
-    """Where each wanted name stands among `names`; None if the columns go by position."""
-    if wanted is None or names is None:
-        return None
-    places = {str(name): place for place, name in enumerate(names)}
-    found = [places.get(str(name), -1) for name in wanted]
-    if -1 not in found and len(places) == len(names):
-        return found
-    if any(place not in (-1, index) for index, place in enumerate(found)):
-        raise InputError(
-            f"the columns {list(names)} name only some of {list(wanted)}, and in other places; "
-            "name each column after its task or class, or pass an array in that order"
-        )
-    return None
 
 
 def split_columns(values: Any, name: str, wanted: Names | None) -> tuple[list[Any], Names | None]:

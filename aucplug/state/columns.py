@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aucplug.errors import InputError
-from aucplug.inputs.batch import Batch
-from aucplug.inputs.columns import Names, places_of
+from aucplug.inputs.batch import Batch, places_of
+from aucplug.inputs.columns import Names
 from aucplug.inputs.labels import Label, same_negative, stored_negative
 from aucplug.kernels.jit import Array
 from aucplug.state.base import State

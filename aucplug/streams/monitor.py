@@ -3,27 +3,61 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import replace
-from operator import methodcaller
-from statistics import NormalDist
+from functools import cache
+from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from aucplug.errors import InputError, UndefinedMetricError
-from aucplug.inputs.batch import length_error
-from aucplug.inputs.ids import GroupIds
+from aucplug.inputs.batch import Batch
 from aucplug.inputs.settings import check_count, check_share
+from aucplug.kernels.beta import t_quantile
+from aucplug.kernels.jit import Array
+from aucplug.metrics.auc import AUC
+from aucplug.metrics.base import Metric, RowMetric
+from aucplug.metrics.gauc import GAUC
 from aucplug.state.storage import Stored, setting_defaults
 from aucplug.statistics.results import Interval
-from aucplug.streams.alerts import Alert, AlertLog
-from aucplug.streams.evidence import Evidence, measure_of
+from aucplug.statistics.sampling import estimate_of, is_bootstrapped
+from aucplug.statistics.spread import Estimate
+from aucplug.streams.alerts import Alert
 from aucplug.streams.schedule import Schedule
 from aucplug.streams.user_quantile import Users, quantile_drop
-from aucplug.streams.window import Window
+from aucplug.streams.watch import Lateness, Watch
+from aucplug.streams.window import Recent, Window
 
 # So many rows should have a value, even in a window that once held far more.
 _MANY_ROWS = 1000
+# With fewer independent users or rows than this, even their spread is unknown.
+_FEWEST_TO_JUDGE = 10
+
+Finding = tuple[str, float, float]
+
+
+def _check_value(name: str, value: Any, ends: tuple[float, float]) -> float:
+    if not isinstance(value, Real) or not (ends[0] <= float(value) <= ends[1] and math.isfinite(value)):
+        raise InputError(f"{name} is {value!r}; pass a number from {ends[0]:g} to {ends[1]:g}")
+    return float(value)
+
+
+def _of_interval(baseline: Interval, metric: Metric) -> tuple[float, float]:
+    """The baseline's value, and the standard error that its interval implies on the worse side."""
+    if (baseline.metric, baseline.weighting) != (metric.title, metric.settings.get("weighting")):
+        by = f" by {baseline.weighting}" if baseline.weighting else ""
+        raise InputError(
+            f"baseline is an interval of {baseline.metric}{by}, but the window holds "
+            f"{metric.specification}; measure the same thing offline"
+        )
+    if math.isnan(baseline.low):
+        raise InputError(f"baseline has no interval ({baseline.note}); measure it on more rows")
+    # From few positives, a lucky value comes with a standard error that is too small.
+    margins = baseline.value - baseline.low, baseline.high - baseline.value
+    margin = (
+        max(margins) if metric.higher_is_better is None else margins[not metric.higher_is_better]
+    )
+    z = t_quantile((1 - baseline.level) / 2, math.inf)
+    return baseline.value, max(baseline.stderr, margin / z)
 
 
 class Monitor(Stored):
@@ -31,19 +65,21 @@ class Monitor(Stored):
 
     The window is checked `checks_per_window` times in each of its lengths. While a fault lasts,
     its alert is repeated once a window. A full window that has no value gives an alert of the kind
-    ``"undefined"``.
+    ``"undefined"``, and the loss of enough late rows to matter one of the kind ``"late"``.
+
+    "Worse" follows the metric's direction: lower for an AUC, higher for a loss.
 
     Parameters
     ----------
     window : Window
-        An empty window, of which the monitor keeps its own copy. `floor` and `reconcile` serve
-        any metric. The other rules need AUC or GAUC, in any variant, and keep the window's rows.
+        An empty window, of which the monitor keeps its own copy. `baseline`, `quantile` and
+        `recount` make it keep the window's rows, and need a metric of one column.
     floor : float, optional
-        Alert when the value is under this. While the window is filling, or holds under half the
-        rows it once did, the value must be under by more than noise explains.
+        Alert when the value is worse than this. While the window is filling, or holds under half
+        the rows it once did, it must be worse by more than noise explains.
     baseline : float or Interval, optional
-        Alert when the value is under this offline one by more than noise explains. Pass the
-        result of `auc_interval` or `gauc_interval`, so that its own noise is allowed for.
+        Alert when the value is worse than this offline one by more than noise explains. Pass the
+        result of `interval`, so that its own noise is allowed for.
     baseline_stderr : float
         The standard error of a `baseline` given as a number.
     quantile : float, optional
@@ -69,6 +105,8 @@ class Monitor(Stored):
     auc_exact after 4 rows: 0.7500 is under the floor of 0.8000
     """
 
+    format_version = 2
+
     def __init__(
         self,
         window: Window,
@@ -88,33 +126,43 @@ class Monitor(Stored):
         if not (callback is None or callable(callback)) or not isinstance(recount, bool):
             raise InputError("callback must be a function of one Alert, and recount True or False")
         self.window, self.recount, self.callback = window.fresh(), recount, callback
+        self._metric = metric = window.metric.exact()
         if isinstance(baseline, Interval):
-            weighting = window.metric.settings.get("weighting")
-            if (baseline.metric, baseline.weighting) != (measure_of(window.metric), weighting):
-                by = f" by {baseline.weighting}" if baseline.weighting else ""
-                raise InputError(
-                    f"baseline is an interval of {baseline.metric}{by}, but the window holds "
-                    f"{window.metric.specification}; measure the same thing offline"
-                )
-            baseline_stderr, baseline = baseline.stderr, baseline.value
-        self.floor = None if floor is None else check_share("floor", floor)
-        self.baseline = None if baseline is None else check_share("baseline", baseline)
-        self.baseline_stderr = check_share("baseline_stderr", baseline_stderr)
+            baseline, baseline_stderr = _of_interval(baseline, metric)
+        ends = metric.value_range
+        self.floor = None if floor is None else _check_value("floor", floor, ends)
+        self.baseline = None if baseline is None else _check_value("baseline", baseline, ends)
+        self.baseline_stderr = _check_value("baseline_stderr", baseline_stderr, (0, math.inf))
         self.quantile = None if quantile is None else check_share("quantile", quantile, ends=False)
-        self.tolerance = check_share("tolerance", tolerance)
+        self.tolerance = _check_value("tolerance", tolerance, (0, math.inf))
         self.false_alarm_rate = check_share("false_alarm_rate", false_alarm_rate, ends=False)
         self.checks_per_window = check_count("checks_per_window", checks_per_window, 1, 10_000)
-        # A recount tests both tails.
-        rules = (baseline is not None) + (quantile is not None) + 2 * recount
-        self._evidence = Evidence(self.window, needed=rules > 0)
+        # A recount tests both tails, as does the baseline of a metric with no direction.
+        tails = (baseline is not None) * (1 + (metric.higher_is_better is None))
+        tails += (quantile is not None) + 2 * recount
+        if tails and metric.multi_column:
+            raise InputError(
+                "baseline, quantile and recount need a metric of one column; use floor"
+            )
+        if quantile is not None and metric.label_kind != "binary":
+            raise InputError(f"quantile is of per-user AUC, so it does not suit {metric.title}")
+        self._holds_rows, self._needs_rows = isinstance(window.metric, RowMetric), tails > 0
+        # A window chosen for its fixed memory keeps it, unless a rule needs the rows.
+        cheap = (self._holds_rows or window.rows) and not is_bootstrapped(metric)
+        self._wants_rows = self._needs_rows or (bool(cheap) and not metric.multi_column)
         # Bonferroni's bound holds however much the looks overlap.
-        tests = max(rules, 1) * self.checks_per_window
-        self._z = -NormalDist().inv_cdf(min(self.false_alarm_rate / tests, 0.5))
-        self._schedule, self._log = Schedule(self.window, self.checks_per_window), AlertLog()
-        self._reference: Users | None = None
-        self._quiet_until: dict[str, int] = {}
-        self._most_rows = 0
-        self._lock = threading.RLock()
+        self._tail = min(self.false_alarm_rate / (max(tails, 1) * self.checks_per_window), 0.5)
+        self._z = t_quantile(self._tail, math.inf)
+        watch = Watch(Schedule(self.window, self.checks_per_window))
+        self.window.advance(lambda recent: recent._replace(watch=watch))
+        self._lock, self._delivering = threading.RLock(), False
+
+    @property
+    def _watch(self) -> Watch:
+        return self.window.state.watch  # type: ignore[no-any-return]
+
+    def _change(self, step: Callable[[Watch], Watch]) -> None:
+        self.window.advance(lambda recent: recent._replace(watch=step(recent.watch)))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -125,13 +173,12 @@ class Monitor(Stored):
     @property
     def alerts(self) -> list[Alert]:
         """The latest 10,000 alerts, oldest first."""
-        with self._lock:
-            return [*self._log.alerts]
+        return [*self._watch.alerts]
 
     @property
     def rows_seen(self) -> int:
         """How many rows the monitor has been given: where to resume in a log."""
-        return self._schedule.rows_seen
+        return self._watch.schedule.rows_seen
 
     def update(
         self,
@@ -147,115 +194,164 @@ class Monitor(Stored):
         `group_id` may also be given for a metric that takes none. Noise is then judged with each
         user's rows as one cluster.
         """
-        window, grouped = self.window, self.window.needs_groups
+        window = self.window
         if group_id is None and self.quantile is not None:
             raise InputError("a quantile of per-user AUC needs group_id; pass each row's user")
-        rows = with_ids = window.read(y_true, y_score, group_id if grouped else None, sample_weight)
-        if group_id is not None and not grouped:
-            with_ids = replace(rows, ids=GroupIds.read(group_id, len(rows)))
-            if (length := len(with_ids.ids or ())) != len(rows):
-                raise length_error("group_id", length, len(rows))
-        times, alerts = window.read_times(timestamp, len(rows)), []
+        window.check_groups(group_id if window.needs_groups else None)
+        rows = window.scored(window.read_targets(y_true, group_id, sample_weight), y_score)
+        times, alerts = window.read_times(timestamp, len(rows)), list[Alert]()
         with self._lock:
-            windows = self._evidence.admit(rows, with_ids)
-            for piece, when, period_ends in self._schedule.pieces(len(rows), times):
-                for each, batch in windows:
-                    each.advance(methodcaller("added", batch[piece], when))
-                if period_ends:
-                    alerts += self._check()
+            window.advance(lambda recent: self._added(recent, rows, times, alerts))
             window.warn_if_stuck()
-            self._log.deliver(self.callback)
+            self._deliver()
         return alerts
+
+    def _store(self, with_ids: bool) -> Recent | None:
+        """An empty state for the window's rows, unless the window holds them as they come."""
+        if self._holds_rows and with_ids == self.window.needs_groups:
+            return None
+        keeper = (GAUC if with_ids else AUC)(pos_label=self.window.pos_label)
+        return self.window.fresh(metric=keeper).empty_state()
+
+    def _added(
+        self, recent: Recent, rows: Batch, times: Array | None, alerts: list[Alert]
+    ) -> Recent:
+        watch, with_ids = (
+            recent.watch._replace(schedule=copy(recent.watch.schedule)),
+            bool(rows.ids),
+        )
+        if len(rows) and watch.with_ids is None and self._wants_rows and not recent.ring.rows:
+            watch = watch._replace(with_ids=with_ids, kept=self._store(with_ids))
+        if len(rows) and watch.with_ids not in (None, with_ids):
+            raise InputError("group_id was given with some rows only; pass it always or never")
+        own = rows if self.window.needs_groups else replace(rows, ids=None)
+        for piece, when, period_ends in watch.schedule.pieces(recent, len(rows), times):
+            part, late = own[piece], recent.ring.late_rows
+            recent = recent.added(part, when)
+            watch = watch._replace(kept=watch.kept and watch.kept.added(rows[piece], when))
+            if when is not None and len(part):
+                late = recent.ring.late_rows - late
+                watch = watch._replace(lateness=watch.lateness.added(part, when, late))
+            if period_ends:
+                watch = self._checked(recent, watch, alerts)
+        return recent._replace(watch=watch)
+
+    def _deliver(self) -> None:
+        """Hand over the waiting alerts in order. One whose call raises goes on waiting."""
+        if self.callback is None or self._delivering:  # a callback may call the monitor in turn
+            return
+        try:
+            self._delivering = True
+            while (watch := self._watch).undelivered:
+                self.callback(watch.alerts[-watch.undelivered])
+                self._change(lambda watch: watch._replace(undelivered=watch.undelivered - 1))
+        finally:
+            self._delivering = False
 
     def reconcile(self, recounted: float) -> list[Alert]:
         """Compare the running value with your own recount of the window, as from an event log.
 
         This finds rows that were dropped or doubled on their way here. Returns any alert.
         """
-        recounted = check_share("recounted", recounted)
+        recounted, alerts = _check_value("recounted", recounted, self._metric.value_range), []
         with self._lock:
             metric = self.window.current()
-            value = metric.compute()
-            agrees = self._agrees(metric, value, recounted)
-            alerts = [] if agrees else [self._alert("recount", value, recounted)]
-            self._log.deliver(self.callback)
+            if not self._agrees(metric, value := metric.compute(), recounted):
+                alerts.append(self._alert(self._watch, "recount", value, recounted))
+                self._change(lambda watch: watch.alerted(alerts[0]))
+            self._deliver()
         return alerts
 
     def _agrees(self, metric: Any, value: float, recounted: float) -> bool:
         gap = abs(value - recounted) - self.tolerance
         return gap <= 0 or (hasattr(metric, "stderr") and gap <= self._z * metric.stderr())
 
-    def _alert(self, kind: str, value: float, reference: float) -> Alert:
-        name, schedule = self.window.metric.name, self._schedule
-        alert = Alert(kind, name, value, reference, schedule.rows_seen, schedule.latest)
-        self._log.add(alert)
-        return alert
+    def _alert(self, watch: Watch, kind: str, value: float, reference: float) -> Alert:
+        name, schedule = self.window.metric.name, watch.schedule
+        return Alert(kind, name, value, reference, schedule.rows_seen, schedule.latest)
 
-    def _check(self) -> list[Alert]:
-        alerts, period = [], self._schedule.period
-        for kind, value, reference in self._findings():
+    def _checked(self, recent: Recent, watch: Watch, alerts: list[Alert]) -> Watch:
+        """The watch after one look at the window, whose alerts join `alerts` too."""
+        period, checks = watch.schedule.period, self.checks_per_window
+        watch = watch._replace(most_rows=max(watch.most_rows, recent.ring.rows))
+        findings, quiet_until = [*self._findings(recent, watch)], dict(watch.quiet_until)
+        if self.quantile is not None and period >= checks and watch.with_ids:
+            users = Users.of(GAUC().holding((watch.kept or recent).ring.joined()).per_group())
+            if watch.reference is None:
+                watch = watch._replace(reference=users if users.are_enough else None)
+            elif drop := quantile_drop(users, watch.reference, self.quantile, self._z):
+                findings.append(("quantile", *drop))
+        given, late = watch.lateness
+        for finding in findings:
             # An end further off than that was set under a stray timestamp.
-            if not 0 < self._quiet_until.get(kind, 0) - period <= 2 * self.checks_per_window:
-                self._quiet_until[kind] = period + self.checks_per_window
-                alerts.append(self._alert(kind, value, reference))
-        return alerts
+            if not 0 < quiet_until.get(finding[0], 0) - period <= 2 * checks:
+                quiet_until[finding[0]], late = period + checks, late * (finding[0] != "late")
+                alerts.append(self._alert(watch, *finding))
+                watch = watch.alerted(alerts[-1])
+        lateness = Lateness(given * (1 - 1 / checks), late * (1 - 1 / checks))
+        return watch._replace(quiet_until=(*quiet_until.items(),), lateness=lateness)
 
-    def _findings(self) -> Iterator[tuple[str, float, float]]:
-        rows, metric = self.window.row_count, self.window.current()
-        self._most_rows = max(self._most_rows, rows)
-        filled = self._schedule.period >= self.checks_per_window
-        full = filled and 2 * rows >= self._most_rows > 0
+    def _shortfall(self, value: float, target: float) -> float:
+        return value - target if self._metric.higher_is_better is False else target - value
+
+    def _beyond_noise(self, gap: float, estimate: Estimate, target_stderr: float = 0.0) -> bool:
+        if estimate.units.effective < _FEWEST_TO_JUDGE or math.isnan(estimate.stderr):
+            return False
+        own = t_quantile(self._tail, estimate.freedom) * estimate.stderr
+        return gap > math.hypot(own, self._z * target_stderr)
+
+    def _findings(self, recent: Recent, watch: Watch) -> Iterator[Finding]:
+        if share := watch.lateness.share():
+            yield "late", share, 0.0
+        rows, metric = recent.ring.rows, self.window.metric.holding(recent.ring.joined())
+        filled = watch.schedule.period >= self.checks_per_window
+        full = filled and 2 * rows >= watch.most_rows > 0
         try:
             value = metric.compute(strict=True)
         except UndefinedMetricError:
             if full or (filled and rows >= _MANY_ROWS):
                 yield "undefined", math.nan, math.nan
             return
-        exact = self._evidence.look(metric)
-        if self.floor is not None and value < self.floor:
-            sure = filled if exact is None else full or exact.is_under(self.floor, self._z)
-            if sure:
+
+        @cache
+        def exact() -> Estimate:
+            state = watch.kept.ring.joined() if watch.kept else metric.state
+            return estimate_of(self._metric, state.batch())
+
+        def gap_to(target: float) -> float:
+            return self._shortfall(exact().values[0], target)
+
+        if self.floor is not None and self._shortfall(value, self.floor) > 0:
+            unjudged = watch.with_ids is None
+            if filled if unjudged else full or self._beyond_noise(gap_to(self.floor), exact()):
                 yield "floor", value, self.floor
-        if exact is None:
-            return
-        if self.baseline is not None and exact.is_under(
-            self.baseline, self._z, self.baseline_stderr
-        ):
-            yield "baseline", exact.value, self.baseline
-        if self.quantile is not None and filled:
-            users = Users.of(exact.metric.per_group())
-            if self._reference is None:
-                self._reference = users if users.are_enough else None
-            elif drop := quantile_drop(users, self._reference, self.quantile, self._z):
-                yield "quantile", *drop
-        if self.recount and not self._agrees(metric, value, exact.value):
-            yield "recount", value, exact.value
+        if self.baseline is not None:
+            gap = gap_to(self.baseline)
+            gap = abs(gap) if self._metric.higher_is_better is None else gap
+            if self._beyond_noise(gap, exact(), self.baseline_stderr):
+                yield "baseline", exact().values[0], self.baseline
+        if self.recount and not self._agrees(metric, value, exact().values[0]):
+            yield "recount", value, exact().values[0]
 
     def __repr__(self) -> str:
-        return f"<Monitor of {self.window!r}: {len(self._log.alerts):,} alerts>"
+        return f"<Monitor of {self.window!r}: {len(self._watch.alerts):,} alerts>"
 
     def snapshot(self) -> dict[str, Any]:
-        with self._lock:
-            return {
-                "window": self.window.snapshot(),
-                "evidence": self._evidence.to_state(),
-                "schedule": self._schedule.to_state(),
-                "log": self._log.to_state(),
-                "reference": self._reference and [*self._reference],
-                "quiet_until": self._quiet_until.copy(),
-                "most_rows": self._most_rows,
-            }
+        recent = self.window.state
+        return {"window": recent.to_stored()} | recent.watch.to_stored()  # type: ignore[no-any-return]
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.window.restore(state["window"])
-        self._evidence.restore(state["evidence"])
-        self._schedule.restore(state["schedule"])
-        self._log.restore(state["log"])
-        if state["reference"] is not None:
-            aucs, sizes = self._reference = Users(*map(np.array, state["reference"]))
-            if not (aucs.shape == sizes.shape == (len(aucs),) and (abs(aucs - 0.5) <= 0.5).all()):
-                raise ValueError("the reference users are inconsistent")
-        self._quiet_until = {k: check_count(k, end) for k, end in state["quiet_until"].items()}
-        self._most_rows = check_count("most_rows", state["most_rows"], 0)
-        if self.window.row_count + self.window.late_rows > self.rows_seen:
+    def restore(self, stored: dict[str, Any]) -> None:
+        watch, kept = self._watch.restored(stored), stored["evidence"]
+        self.window.restore(stored["window"])
+        rows = self.window.row_count
+        if kept is not None:
+            store = self._store(bool(kept["grouped"]))
+            store = store and store.restored(kept["rows"])
+            watch = watch._replace(with_ids=bool(kept["grouped"]), kept=store)
+        if (watch.kept and watch.kept.ring.rows != rows) or (
+            rows and self._needs_rows and not kept
+        ):
+            raise ValueError("the monitor's rows are not those of its window")
+        if rows + self.window.late_rows > watch.schedule.rows_seen:
             raise ValueError("the window holds more rows than were seen")
+        self._change(lambda _: watch)

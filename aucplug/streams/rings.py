@@ -10,8 +10,8 @@ from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
 from aucplug.state.base import State
-from aucplug.streams.forms import rows_from_stored, rows_to_stored
-from aucplug.streams.leaps import SETTLE, Leaps
+from aucplug.streams.compatibility import rows_from_stored, rows_to_stored
+from aucplug.streams.strays import SETTLE, StrayDetector
 
 # Runs of this many small batches are joined, so that array headers stay negligible.
 _SMALL_BATCH, _LONGEST_RUN = 1024, 128
@@ -96,7 +96,7 @@ class TimeRing:
         self._steps: dict[int, _Step] = {}
         self._aside: dict[int, _Step] = {}
         self._newest: int | None = None
-        self.leaps = Leaps(size)
+        self.strays = StrayDetector(size)
         self.late_rows = 0
 
     @property
@@ -106,10 +106,10 @@ class TimeRing:
     def _copy(self) -> "TimeRing":
         ring = object.__new__(TimeRing)
         ring.__dict__ = self.__dict__.copy()
-        ring._steps, ring._aside, ring.leaps = (
+        ring._steps, ring._aside, ring.strays = (
             self._steps.copy(),
             self._aside.copy(),
-            self.leaps.copy(),
+            self.strays.copy(),
         )
         return ring
 
@@ -155,8 +155,8 @@ class TimeRing:
         return ring
 
     def _add(self, batch: Batch, steps: Array, times: Array) -> None:
-        start, in_doubt = 0, self.leaps.in_doubt
-        for row, kind, clock in self.leaps.follow(steps, times, len(batch)):
+        start, in_doubt = 0, self.strays.in_doubt
+        for row, kind, clock in self.strays.follow(steps, times, len(batch)):
             self._add_run(batch[start:row], steps[start:row], in_doubt)
             start, in_doubt = row, kind != SETTLE
             self._move_to(clock, keep=in_doubt)
@@ -214,12 +214,12 @@ class TimeRing:
         if other._newest is None:
             return
         if self._newest is None or other._newest > self._newest:
-            self.leaps = other.leaps.copy()
-            self._move_to(other._newest, keep=self.leaps.in_doubt)
+            self.strays = other.strays.copy()
+            self._move_to(other._newest, keep=self.strays.in_doubt)
         assert self._newest is not None
         for number, step in [*other._aside.items(), *other._steps.items()]:
             behind = self._newest - number
-            if behind >= 0 and (behind < self._size or self.leaps.in_doubt):
+            if behind >= 0 and (behind < self._size or self.strays.in_doubt):
                 self._give(number, step.state, step.rows, step.left_out)
 
     def joined(self) -> State:
@@ -237,7 +237,7 @@ class TimeRing:
             "late_rows": self.late_rows,
             "steps": [[n, step.rows, held(step)] for n, step in self._steps.items()],
             "aside": [[n, s.rows, held(s), s.left_out] for n, s in self._aside.items()],
-            "leaps": self.leaps.state.copy(),
+            "leaps": self.strays.state.copy(),
         }
 
     def restored(self, stored: dict[str, Any]) -> "TimeRing":
@@ -248,10 +248,10 @@ class TimeRing:
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.late_rows = check_count("late_rows", state["late_rows"], 0)
-        self.leaps = Leaps(self._size, state.get("leaps"))
+        self.strays = StrayDetector(self._size, state.get("leaps"))
         if "leaps" not in state and state["newest"] is not None:
-            self.leaps.settle_at(state["newest"])
-        newest = self._newest = self.leaps.clock
+            self.strays.settle_at(state["newest"])
+        newest = self._newest = self.strays.clock
         for steps, stored in (self._steps, state["steps"]), (self._aside, state.get("aside", ())):
             for number, rows, metric, *left_out in stored:
                 number = check_count("step", number, -(2**62))

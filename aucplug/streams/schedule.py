@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from itertools import pairwise
 from typing import Any
 
@@ -9,11 +10,13 @@ import numpy as np
 
 from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
-from aucplug.streams.window import Window
+from aucplug.streams.window import Recent, Window
 
 
 class Schedule:
     """Cuts a stream into periods, `checks` to a window's length, whatever its batch sizes.
+
+    `pieces` moves it on, so call that on a copy.
 
     Attributes
     ----------
@@ -25,12 +28,14 @@ class Schedule:
     """
 
     def __init__(self, window: Window, checks: int) -> None:
-        self._window, self._rows, self._checks = window, window.rows, checks
+        self._clock, self._rows, self._checks = window.clock, window.rows, checks
         self.rows_seen = self.period = 0
         self.latest: float | None = None
         self._left_early: int | None = None  # the last period to end in a gap
 
-    def pieces(self, rows: int, times: Array | None) -> Iterator[tuple[slice, Array | None, bool]]:
+    def pieces(
+        self, recent: Recent, rows: int, times: Array | None
+    ) -> Iterator[tuple[slice, Array | None, bool]]:
         """Cut a batch where periods end. Gives each piece, its times, and whether it ends one."""
         if times is None:
             assert self._rows is not None
@@ -43,7 +48,7 @@ class Schedule:
                 yield slice(start, stop), None, index < len(stops)
             return
         start = 0
-        for stop, time in self._window.state.returns(times, rows):
+        for stop, time in recent.returns(times, rows):
             yield from self._timed_pieces(start, stop, times[start:stop])
             self._set_clock(float(time))
             start = stop
@@ -76,22 +81,30 @@ class Schedule:
         yield slice(start + first, stop), times[first:], False
 
     def _periods(self, times: Array) -> Array:
-        assert self._window.clock is not None
-        return self._window.clock.steps(times, self._checks)
+        assert self._clock is not None
+        return self._clock.steps(times, self._checks)
 
     def _set_clock(self, time: float) -> None:
         before, now = self._periods(np.array([self.latest, time])).tolist()
         self.latest, self.period = time, max(self.period + now - before, 0)
 
-    def to_state(self) -> dict[str, Any]:
+    def to_stored(self) -> dict[str, Any]:
         counts = {"rows_seen": self.rows_seen, "period": self.period}
         return counts | {"latest": self.latest, "left_early": self._left_early}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.rows_seen, self.period = (check_count(n, state[n], 0) for n in ("rows_seen", "period"))
-        self.latest = None if state["latest"] is None else float(state["latest"])
-        self._left_early = state.get("left_early")
-        if not math.isfinite(self.latest or 0) or (
-            self._rows and self.period != self.rows_seen * self._checks // self._rows
+    def restarted(self) -> "Schedule":
+        schedule = copy(self)
+        if self._clock is not None:
+            schedule.latest, schedule.period, schedule._left_early = None, 0, None
+        return schedule
+
+    def restored(self, stored: dict[str, Any]) -> "Schedule":
+        new = copy(self)
+        new.rows_seen, new.period = (check_count(n, stored[n], 0) for n in ("rows_seen", "period"))
+        new.latest = None if stored["latest"] is None else float(stored["latest"])
+        new._left_early = stored.get("left_early")
+        if not math.isfinite(new.latest or 0) or (
+            self._rows and new.period != new.rows_seen * self._checks // self._rows
         ):
             raise ValueError("the monitor's clock is inconsistent")
+        return new

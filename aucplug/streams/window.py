@@ -9,9 +9,9 @@ from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
 from aucplug.streams.clock import Clock
-from aucplug.streams.forms import Forms, rows_from_stored, rows_to_stored
-from aucplug.streams.leaps import RETURN
+from aucplug.streams.compatibility import Compatibility, rows_from_stored, rows_to_stored
 from aucplug.streams.rings import RowRing, TimeRing
+from aucplug.streams.strays import RETURN
 
 _DEFAULT_STEPS, _MOST_STEPS = 60, 4096
 _SUSPECT_LATE_RUN = 100
@@ -21,30 +21,31 @@ class Recent(NamedTuple):
     """A window's state."""
 
     ring: Any
-    forms: Forms
+    forms: Compatibility
     clock: Clock | None
     steps: int
     late_run: int = 0  # how many of the latest rows were all late
+    watch: Any = None  # of a monitor
 
     def added(self, batch: Batch, times: Array | None = None) -> "Recent":
-        ring, forms, clock, steps, late_run = self
+        ring, forms, clock, steps, late_run, watch = self
         if clock is None:
-            return Recent(ring.added(batch), forms.admitted(batch), clock, steps)
+            return Recent(ring.added(batch), forms.admitted(batch), clock, steps, 0, watch)
         if times is None:
             raise InputError("a window of a duration needs timestamps, which only `update` takes")
         forms, after = forms.admitted(batch), ring.added(batch, clock.steps(times, steps), times)
         all_late = after.late_rows - ring.late_rows == len(batch)
-        return Recent(after, forms, clock, steps, late_run + len(batch) if all_late else 0)
+        return Recent(after, forms, clock, steps, late_run + len(batch) if all_late else 0, watch)
 
     def returns(self, times: Array, rows: int) -> list[tuple[int, float]]:
         """Before which of these rows the clock would go back, and to what time."""
         assert self.clock is not None
-        turns = self.ring.leaps.copy().follow(self.clock.steps(times, self.steps), times, rows)
+        turns = self.ring.strays.copy().follow(self.clock.steps(times, self.steps), times, rows)
         step = self.clock.length / self.steps
         return [(row, max(times[row], to * step)) for row, kind, to in turns if kind == RETURN]
 
     def _with(self, examples: Any, ring: Any) -> "Recent":
-        return self._replace(forms=reduce(Forms.admitted, examples, self.forms), ring=ring)
+        return self._replace(forms=reduce(Compatibility.admitted, examples, self.forms), ring=ring)
 
     def merged(self, other: "Recent") -> "Recent":
         return self._with(other.forms.examples.values(), self.ring.merged(other.ring))
@@ -137,7 +138,7 @@ class Window(Metric):
 
     def empty_state(self) -> Recent:
         ring = RowRing(self.metric, self.rows) if self.rows else TimeRing(self.metric, self.steps)
-        return Recent(ring, Forms(self.metric.empty_state(), {}), self.clock, self.steps)
+        return Recent(ring, Compatibility(self.metric.empty_state(), {}), self.clock, self.steps)
 
     def check_groups(self, group_id: Any) -> None:
         self.metric.check_groups(group_id)
@@ -183,13 +184,19 @@ class Window(Metric):
             self.warn_if_stuck()
         return self
 
+    def reset(self) -> Self:
+        """Forget all rows and the clock, and return this window."""
+        empty = self.empty_state()
+        return self.advance(lambda old: empty._replace(watch=old.watch and old.watch.restarted()))
+
     def warn_if_stuck(self) -> None:
         late_run = self._state.late_run
         if late_run >= _SUSPECT_LATE_RUN and late_run > self.row_count:
             self.advance(lambda state: state._replace(late_run=0))
             warn(
                 "the latest rows were all late, and outnumber those in the window; "
-                "if that lasts, as when a clock is set back, reset the window",
+                "if labels are delayed, send rows in order once theirs are final; if a clock was "
+                "set back for good, reset the window",
                 RuntimeWarning,
             )
 

@@ -6,13 +6,28 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import expit, ndtr
 from sklearn.metrics import roc_auc_score
 
 import aucplug
-from aucplug import AUC, GAUC, KS, BucketedAUC, InputError, Monitor, PerColumn, ReservoirAUC, Window
-from aucplug.metrics.bucketed_gauc import BucketedGAUC
+from aucplug import (
+    AUC,
+    GAUC,
+    KS,
+    NDCG,
+    BucketedAUC,
+    BucketedGAUC,
+    CalibrationRatio,
+    InputError,
+    LogLoss,
+    Monitor,
+    PerColumn,
+    ReservoirAUC,
+    Window,
+)
 from benchmarks import monitor_alarms
 from benchmarks.monitor_alarms import visits
+from tests.faults import failing_at_each_step
 
 
 def kinds(alerts):
@@ -180,7 +195,9 @@ def test_stray_timestamps_neither_silence_the_monitor_nor_raise_alerts(strays, b
 
 def test_many_strays_cost_one_more_check_a_period(monkeypatch):
     checks, times = [], np.where(np.arange(2000) % 10 == 5, 10**9, np.arange(2000))
-    monkeypatch.setattr(Monitor, "_findings", lambda self: checks.append(self.rows_seen) or ())
+    monkeypatch.setattr(
+        Monitor, "_findings", lambda self, _, watch: checks.append(watch.schedule.rows_seen) or ()
+    )
     Monitor(Window(AUC(), duration=1000)).update(times % 2, times, timestamp=times)
     assert checks == sorted([*range(5, 2000, 100), *range(100, 2000, 100)])
 
@@ -245,7 +262,7 @@ def test_bad_settings_are_refused():
         lambda: Monitor(Window(GAUC("pairs"), rows=10), baseline=aucplug.gauc_interval(y, s, user)),
         lambda: Monitor(window, false_alarm_rate=0),
         lambda: Monitor(window, callback="print"),
-        lambda: Monitor(Window(KS(), rows=10), baseline=0.5),
+        lambda: Monitor(Window(PerColumn(KS()), rows=10), baseline=0.5),
         lambda: Monitor(window, quantile=0.1).update(y, s),
     ):
         with pytest.raises(InputError):
@@ -264,7 +281,7 @@ def test_bad_settings_are_refused():
     ],
 )
 def test_an_inconsistent_file_is_refused(damage):
-    monitor = Monitor(Window(AUC(), rows=10), floor=0.5)
+    monitor = Monitor(Window(AUC(), rows=10), baseline=0.5)
     monitor.update([1, 0], [2, 1], [1, 1])
     state = monitor.snapshot() | damage
     monitor.snapshot = lambda: state
@@ -280,3 +297,97 @@ def test_one_dominant_user_is_no_evidence_of_a_drop():
     assert not Monitor(Window(GAUC("pairs"), rows=len(user)), baseline=0.76).update(
         labels, scores, user
     )
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_a_failure_at_any_step_takes_all_rows_and_their_alerts_or_none(timed):
+    def feed(monitor, start):
+        when = np.arange(start, start + 4) if timed else None
+        monitor.update([1, 0, 1, 0], [1, 2 + start, 1, 3], [1, 1, 2, 2], timestamp=when)
+        return monitor
+
+    def make():
+        monitor = Monitor(**first.settings)
+        monitor.window.advance(lambda _: first.window.state)
+        return monitor
+
+    def held(monitor):
+        kept = monitor.window.state.watch.kept.ring.joined().batch()
+        return monitor.rows_seen, len(monitor.alerts), monitor.window.compute(), kept.scores.sum()
+
+    window = Window(BucketedAUC(), **{"duration": 4, "steps": 1} if timed else {"rows": 4})
+    first = feed(Monitor(window, floor=0.5, recount=True, checks_per_window=1), 0)
+    found = {*map(held, failing_at_each_step(make, lambda m: feed(m, 4)))}
+    assert found == {held(first), held(feed(make(), 4))}
+    assert len(feed(make(), 4).alerts) > len(first.alerts)
+
+
+@pytest.mark.parametrize("metric", [LogLoss(), NDCG(5), CalibrationRatio()], ids=repr)
+@pytest.mark.parametrize("change", [-1, 0, 1])
+def test_alerts_follow_the_metrics_direction(metric, change):
+    rng = np.random.default_rng(0)
+    signal, user = rng.normal(size=(2, 12_000)), np.arange(12_000) // 20
+    y = rng.random(12_000) < expit(signal[0] * 2 - 1)
+    usual = expit((signal[0] + signal[1]) - 1)
+    live = [
+        usual,
+        expit(signal[0] * 2 - 1.7 * (metric.higher_is_better is None) - 1),
+        expit(signal[1]),
+    ][change]
+    offline = aucplug.interval(metric, y[:6000], usual[:6000], group_id=user[:6000])
+    floor = {True: offline.value - 0.1, False: offline.value + 0.1}.get(metric.higher_is_better)
+    monitor = Monitor(Window(metric, rows=3000), baseline=offline, floor=floor)
+    alerts = monitor.update(y[6000:], live[6000:], user[6000:])
+    if metric.higher_is_better is None:
+        assert kinds(alerts) == ({"baseline"} if change else set())
+    else:
+        assert kinds(alerts) == ({"baseline", "floor"} if change < 0 else set())
+        assert all(("is over" in str(alert)) != metric.higher_is_better for alert in alerts)
+
+
+def test_a_baseline_from_few_positives_raises_no_false_alert():
+    rng, alerts = np.random.default_rng(0), 0
+    y = np.arange(20_000) % 10 == 0
+    stream = rng.normal(size=20_000) + 3.3 * y
+    assert roc_auc_score(y, stream) == pytest.approx(ndtr(3.3 / 2**0.5), abs=0.002)
+    for _ in range(60):
+        offline = aucplug.auc_interval(y[:500], rng.normal(size=500) + 3.3 * y[:500])
+        monitor = Monitor(Window(AUC(), rows=20_000), baseline=offline, checks_per_window=2)
+        alerts += len(monitor.update(y, stream))
+    assert alerts == 0
+
+
+def delayed_conversions(share):
+    """Ten days in order of arrival, where some of the hardest positives come two days late."""
+    rng = np.random.default_rng(0)
+    when, y = np.sort(rng.uniform(0, 10, 100_000)), rng.random(100_000) < 0.05
+    score = rng.normal(size=len(y)) + 1.5 * y
+    order = (when + 2 * y * (ndtr(score - 1.5) < share)).argsort()[:80_000]
+    return y[order], score[order], when[order]
+
+
+@pytest.mark.parametrize("batch", [1000, 80_000])
+def test_late_rows_raise_an_alert_once_they_could_matter(batch):
+    def alerts(y, score, when):
+        monitor = Monitor(Window(BucketedAUC(), duration=1))
+        for rows in np.split(np.arange(len(y)), len(y) // batch):
+            monitor.update(y[rows], score[rows], timestamp=when[rows])
+        return monitor.alerts
+
+    y, score, when = delayed_conversions(0.3)
+    found = alerts(y, score, when)
+    assert kinds(found) == {"late"}
+    assert 2 < found[0].timestamp < 2.3
+    assert len(found) in (6, 7)
+    assert "labels are final" in str(found[0])
+    assert not alerts(*(column[when.argsort()] for column in (y, score, when)))  # that cure
+    assert not alerts(*delayed_conversions(0.002))
+
+
+def test_resetting_the_window_restarts_the_clock_and_keeps_the_alerts():
+    monitor = Monitor(Window(BucketedAUC(), duration=10), floor=0.5, recount=True)
+    for start in (1000, 0):
+        monitor.window.reset()
+        monitor.update([1, 0] * 6, [1, 2] * 6, timestamp=start + np.arange(12))
+    assert [alert.timestamp for alert in monitor.alerts] == [1009, 9]
+    assert aucplug.from_bytes(monitor.to_bytes()).rows_seen == 24

@@ -248,6 +248,11 @@ def test_named_columns_are_matched_and_keep_their_names(frame):
     assert result["column"].tolist() == list("abc")
     assert_allclose(result["value"], roc_auc_score(TASKS, SCORES, average=None))
 
+    window = aucplug.Window(metric, rows=120)
+    for order, rows in ([0, 1, 2], slice(50)), ([2, 0, 1], slice(50, None)):
+        window.update(table(TASKS, order, rows), table(SCORES, order, rows))
+    assert aucplug.from_bytes(window.to_bytes()).compute() == close(metric.compute())
+
     right = close(roc_auc_score(CLASSES, SCORES, multi_class="ovr"))
     metric = PerColumn(AUC(), classes=list("abc"))
     assert (

@@ -13,7 +13,7 @@ from aucplug.state.rows import batch_from_stored, batch_to_stored
 _NO_TOP_BIT = np.zeros(1, np.uint64)
 
 
-class Forms(NamedTuple):
+class Compatibility(NamedTuple):
     """A few rows of each form that a stream has had: its labels, columns and kinds of id.
 
     A window keeps its rows apart until `compute`, when an error would come too late. So the first
@@ -23,7 +23,7 @@ class Forms(NamedTuple):
     empty: State
     examples: dict[Hashable, Batch]
 
-    def admitted(self, batch: Batch) -> "Forms":
+    def admitted(self, batch: Batch) -> "Compatibility":
         """With the form of `batch` too; or raise the metric's own error."""
         shape, rows = batch.scores.shape, [0]
         if not shape[0]:
@@ -39,7 +39,7 @@ class Forms(NamedTuple):
         trial = self.empty
         for part in (*self.examples.values(), batch):
             trial = trial.added(part)
-        return Forms(self.empty, self.examples | {form: batch[np.array(rows)].copy()})
+        return Compatibility(self.empty, self.examples | {form: batch[np.array(rows)].copy()})
 
 
 def rows_to_stored(batch: Batch) -> list[dict[str, Any]]:

@@ -38,7 +38,7 @@ def _follow(state: Array, steps: Array, times: Array, size: int) -> list[tuple[i
     return turns
 
 
-class Leaps:
+class StrayDetector:
     """Where a window's clock leaps by its whole length or more, and where it takes that back.
 
     A leap is followed at once, but stays in doubt until the stream has run on for as long again.
@@ -60,8 +60,8 @@ class Leaps:
     def in_doubt(self) -> bool:
         return bool(self.state[2] > _NEVER)
 
-    def copy(self) -> "Leaps":
-        leaps = object.__new__(Leaps)
+    def copy(self) -> "StrayDetector":
+        leaps = object.__new__(StrayDetector)
         leaps._size, leaps.state = self._size, self.state.copy()
         return leaps
 
