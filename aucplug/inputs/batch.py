@@ -223,7 +223,6 @@ def check_targets(
     pos_label: Label | None = None,
     kind: LabelKind = "binary",
     ignore_label: Label | None = None,
-    widen_weights: bool = True,
 ) -> Batch:
     """Check all but the scores, which `Batch.with_scores` then supplies."""
     if ignore_label is not None:
@@ -236,7 +235,7 @@ def check_targets(
         batch = Batch(positive, positive, None, None, negative_label, grades)
     rows = len(batch.positive)
     if sample_weight is not None:
-        batch.weights = check_weights(sample_weight, widen_weights)
+        batch.weights = check_weights(sample_weight)
         if len(batch.weights) != rows:
             raise length_error("sample_weight", len(batch.weights), rows)
     if group_id is not None:

@@ -177,6 +177,9 @@ def _looked_up_auc(positive: Array, scores: Array, weights: Array | None, rare: 
 def exact_auc(positive: Array, scores: Array, weights: Array | None) -> float:
     """The AUC of checked rows, or NaN if a class has no weight. Weights may be of any real type."""
     rows = len(scores)
+    if weights is None and rows < FEWEST_TO_COUNT:  # short calls feel every step on the way
+        low, high = pairs.sorted_classes(positive, scores)
+        return _share(pairs.half_wins(low, high), 2 * len(low) * len(high))
     if (value := counted_auc(positive, scores, weights)) is not None:
         return value
     if rows >= (_FEWEST_TO_LOOK_UP if weights is None else _FEWEST_WEIGHTED_TO_LOOK_UP):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from aucplug.errors import UndefinedMetricError, undefined
-from aucplug.inputs.batch import Batch, check_batch, check_targets
-from aucplug.inputs.labels import Label, check_pos_label
-from aucplug.inputs.numbers import unwidened_scores
+from aucplug.inputs.batch import Batch, check_batch, length_error
+from aucplug.inputs.labels import Label, check_labels, check_pos_label
+from aucplug.inputs.numbers import check_scores, check_weights, unwidened_scores
 from aucplug.inputs.settings import check_fraction
 from aucplug.kernels import areas, placements
 from aucplug.kernels.jit import Array
@@ -19,17 +19,17 @@ def _check_max_fpr(max_fpr: Any) -> float | None:
     return None if fraction == 1 else fraction
 
 
-def _defined(value: float, batch: Batch) -> float:
-    if value != value:
-        weights = batch.weights
-        weighty = batch.positive if weights is None else batch.positive[weights > 0]
-        require_both_classes(int((~weighty).sum()), int(weighty.sum()), batch.positive)
-    return value
+def _require_classes(positive: Array, weights: Array | None) -> None:
+    weighty = positive if weights is None else positive[weights > 0]
+    require_both_classes(int((~weighty).sum()), int(weighty.sum()), positive)
 
 
 def exact_auc(batch: Batch) -> float:
     """The AUC of checked rows. Raises UndefinedMetricError if they have none."""
-    return _defined(areas.exact_auc(batch.positive, batch.scores, batch.weights), batch)
+    value = areas.exact_auc(batch.positive, batch.scores, batch.weights)
+    if value != value:
+        _require_classes(batch.positive, batch.weights)
+    return value
 
 
 def auc_of(rows: RowView) -> float:
@@ -80,15 +80,23 @@ def auc(
         if max_fpr is not None:
             rows = RowView(check_batch(y_true, y_score, None, sample_weight, pos_label))
             return rows.outline.partial_auc(max_fpr=max_fpr)
-        # Nothing is kept, so long columns need no copy in a wider type.
-        targets = check_targets(y_true, None, sample_weight, pos_label, widen_weights=False)
-        if len(targets.positive) >= areas.FEWEST_TO_COUNT:
-            scores = unwidened_scores(y_score, len(targets))
-            if scores is not None and (
-                (value := areas.counted_auc(targets.positive, scores, targets.weights)) is not None
-            ):
-                return _defined(value, targets)
-        return exact_auc(targets.with_scores(y_score))
+        # No batch is made: short calls would feel its cost, and long ones its wider copies.
+        positive, weights, value = check_labels(y_true, pos_label)[0], None, None
+        if sample_weight is not None:
+            weights = check_weights(sample_weight, widen=False)
+            if len(weights) != len(positive):
+                raise length_error("sample_weight", len(weights), len(positive))
+        if len(positive) >= areas.FEWEST_TO_COUNT:
+            scores = unwidened_scores(y_score, len(positive))
+            value = None if scores is None else areas.counted_auc(positive, scores, weights)
+        if value is None:
+            scores = check_scores(y_score)
+            if len(scores) != len(positive):
+                raise length_error("y_score", len(scores), len(positive))
+            value = areas.exact_auc(positive, scores, weights)
+        if value != value:
+            _require_classes(positive, weights)
+        return value
     except UndefinedMetricError as error:
         return undefined(error)
 
