@@ -1,6 +1,7 @@
 """Bring each group's rows together, negatives first, without a global sort."""
 
 from bisect import bisect_left
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -154,21 +155,28 @@ def _run_starts(keys: Array, start: int, stop: int) -> Array:
     return found[:count]
 
 
-def _whole_runs(keys: Array) -> Groups | None:
-    """The groups, with their middle edges unset, if each one's rows already stand together."""
+def _whole_runs(keys: Array) -> list[Array] | None:
+    """Where each group starts, a chunk at a time, if each one's rows already stand together."""
+    # A look at the first rows spares shuffled input the full search.
+    if len(keys) > _PROBE_ROWS and _whole_runs(keys[:_PROBE_ROWS]) is None:
+        return None
     found = over_chunks(lambda part: _run_starts(keys, part.start, part.stop).copy(), len(keys))
     if sum(map(len, found)) > 0.9 * len(keys):
         return None  # shuffled, or groups so small that hashing them is as quick
-    starts = np.concatenate(found)
-    heads = take(keys, starts)
+    heads = take(keys, np.concatenate(found))
     if not (heads[1:] > heads[:-1]).all():
-        ordered = heads.copy()
-        sort_in_place(ordered)
-        if (ordered[1:] == ordered[:-1]).any():
+        sort_in_place(heads)
+        if (heads[1:] == heads[:-1]).any():
             return None
-    edges = np.empty(2 * len(starts) + 1, np.int64)
-    edges[:-1:2], edges[-1] = starts, len(keys)
-    return Groups(heads, edges)
+    return found
+
+
+def separate_pieces(keys: Array) -> list[tuple[slice, slice]]:
+    """Short stretches of rows that share no group, each with its groups' numbers, or none."""
+    found = [starts for starts in _whole_runs(frozen(keys)) or [] if len(starts)]
+    rows = pairwise([*(int(starts[0]) for starts in found), len(keys)])
+    groups = pairwise(accumulate(map(len, found), initial=0))
+    return [(slice(*own), slice(*numbers)) for own, numbers in zip(rows, groups, strict=True)]
 
 
 def _hash_groups(keys: Array, positive: Array, values: Array, out: Array) -> Groups:
@@ -219,19 +227,17 @@ def arrange(keys: Array, positive: Array, values: Array) -> tuple[Groups, Array]
     raw = f"u{values.itemsize}"
     keys, positive, values = frozen(keys), frozen(positive), frozen(values.view(raw))
     out = arranged.view(raw)
-    # A look at the first rows spares shuffled input the full search for runs.
-    groups = _whole_runs(keys[:_PROBE_ROWS])
-    if groups is not None and len(keys) > _PROBE_ROWS:
-        groups = _whole_runs(keys)
-    if groups is None:
+    if (found := _whole_runs(keys)) is None:
         return _hash_groups(keys, positive, values, out), arranged
-    edges, threads = groups.edges, thread_count(len(keys))
+    starts, threads = np.concatenate(found), thread_count(len(keys))
+    edges = np.empty(2 * len(starts) + 1, np.int64)
+    edges[:-1:2], edges[-1] = starts, len(keys)
     run(
         lambda span: _split_runs(positive, values, out, edges[2 * span[0] : 2 * span[1] + 1]),
         group_spans(edges, threads),
         threads,
     )
-    return groups, arranged
+    return Groups(take(keys, starts), edges), arranged
 
 
 def arrange_rows(keys: Array, positive: Array) -> tuple[Groups, Array]:

@@ -2,13 +2,21 @@
 
 from typing import Any
 
+import numpy as np
+
 from aucplug.errors import UndefinedMetricError, undefined
+from aucplug.inputs.batch import Batch
 from aucplug.inputs.labels import Label
 from aucplug.kernels.group_pairs import group_aucs
+from aucplug.kernels.grouping import separate_pieces
 from aucplug.kernels.jit import Array
+from aucplug.kernels.threads import run, thread_count
 from aucplug.metrics.grouped import GroupMetric
+from aucplug.views.group_means import GroupValues, no_groups
 from aucplug.views.groups import GroupView
 from aucplug.views.rows import RowView
+
+_FEWEST_FOR_PIECES = 1 << 22
 
 
 class GAUC(GroupMetric):
@@ -28,6 +36,23 @@ class GAUC(GroupMetric):
     def group_values(self, groups: GroupView) -> Array:
         layout = groups.layout
         return group_aucs(groups.scores, layout.edges, layout.weights, layout.class_totals)
+
+
+def _in_pieces(metric: GAUC, batch: Batch) -> GroupValues | None:
+    """Score many rows that stand group by group a piece at a time, in memory that is reused."""
+    if len(batch) < _FEWEST_FOR_PIECES or batch.ids is None or len(batch.ids.columns) > 1:
+        return None
+    keys = batch.ids.columns[0].values
+    if not (pieces := separate_pieces(keys.view(f"i{keys.itemsize}"))):
+        return None
+    values, weights = np.empty((2, pieces[-1][1].stop))
+
+    def score(piece: tuple[slice, slice]) -> None:
+        rows, own = piece
+        values[own], weights[own], *_ = metric.each_group(RowView(batch.part(rows)))
+
+    run(score, pieces, thread_count(len(batch)))
+    return no_groups()._replace(values=values, weights=weights)
 
 
 def gauc(
@@ -62,8 +87,8 @@ def gauc(
     0.5
     """
     metric = GAUC(weighting, pos_label=pos_label)
-    rows = RowView(metric.read(y_true, y_score, group_id, sample_weight))
+    batch = metric.read(y_true, y_score, group_id, sample_weight)
     try:
-        return metric.value(rows)
+        return (_in_pieces(metric, batch) or metric.each_group(RowView(batch))).totals().mean()
     except UndefinedMetricError as error:
         return undefined(error)

@@ -1,5 +1,6 @@
 """Inputs large enough for the threaded, partitioned and sorting paths, and for memory limits."""
 
+import sys
 import tracemalloc
 
 import numpy as np
@@ -121,6 +122,16 @@ def test_gauc_matches_rank_sums(ids, weights):
     value = aucplug.gauc(LABELS, scores, ids, sample_weight=weights)
     bound = GAUC().bind(LABELS, group_id=ids, sample_weight=weights)
     assert [value, bound(scores), 1 - bound(-scores)] == pytest.approx([expected] * 3, abs=1e-13)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+def test_gauc_in_pieces_is_the_same_to_the_last_bit(weights, monkeypatch):
+    monkeypatch.setattr(sys.modules[GAUC.__module__], "_FEWEST_FOR_PIECES", 1)
+    monkeypatch.setattr(threads, "_CHUNK_ROWS", 30_000)
+    assert len(grouping.separate_pieces(IDS["together"])) > 5
+    for ids in *IDS.values(), IDS["together"].astype(str):
+        whole = GAUC("pairs").update(LABELS, SIGNAL, ids, sample_weight=weights).compute()
+        assert aucplug.gauc(LABELS, SIGNAL, ids, weighting="pairs", sample_weight=weights) == whole
 
 
 def test_many_string_ids_in_many_batches():
