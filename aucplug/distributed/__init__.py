@@ -5,7 +5,7 @@ A plugin wraps its engine's data in a `Cluster`, and calls `evaluate` or `aggreg
 
 from aucplug.distributed.cluster import Chunk, Cluster, Names, arguments_of
 from aucplug.distributed.front import Front
-from aucplug.distributed.plan import aggregate, evaluate, settings_of
+from aucplug.distributed.plan import aggregate, evaluate, settings_of, shuffles
 
 __all__ = [
     "Chunk",
@@ -16,4 +16,5 @@ __all__ = [
     "arguments_of",
     "evaluate",
     "settings_of",
+    "shuffles",
 ]

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from aucplug.errors import InputError
+from aucplug.evaluation.request import column_names
 
 Result = TypeVar("Result")
 
@@ -17,17 +18,7 @@ def arguments_of(label: Any, score: Any, group_id: Any, sample_weight: Any) -> d
     given = {"y_true": label, "y_score": score}
     given |= {} if group_id is None else {"group_id": group_id}
     given |= {} if sample_weight is None else {"sample_weight": sample_weight}
-    arguments = {}
-    for argument, names in given.items():
-        arguments[argument] = list(names) if isinstance(names, list | tuple) else [names]
-        if not arguments[argument] or not all(
-            isinstance(n, str | int) for n in arguments[argument]
-        ):
-            raise InputError(
-                f"{argument} is given as {type(names).__name__}; pass the name of a column, "
-                "or a list of names"
-            )
-    return arguments
+    return {argument: column_names(names, argument, 1) for argument, names in given.items()}
 
 
 class Chunk(NamedTuple):
@@ -36,7 +27,7 @@ class Chunk(NamedTuple):
     Attributes
     ----------
     columns : dict
-        The keyword arguments of `Metric.update`.
+        The keyword arguments of `update`; or for a table, the frame's columns by name.
     partition, first_row : int
         Where the rows are, for error messages.
     """
@@ -51,7 +42,10 @@ def _explained(where: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{str(error).replace(' in the other metric', '')} ({where})") from None
+        field = "cause" if error.cure is None else "cure"
+        text = getattr(error, field).replace(" in the other metric", "")
+        cause = error.cause.replace(" in the other metric", "")
+        raise error.restated(**{"cause": cause, field: f"{text} ({where})"}) from None
 
 
 def located(chunk: Chunk, arguments: dict[str, list[Any]]) -> AbstractContextManager[None]:
@@ -69,7 +63,8 @@ def across_partitions() -> AbstractContextManager[None]:
 class Cluster(Protocol):
     """Partitioned rows on an engine, which raises a task's InputError again on the driver.
 
-    The functions that it is given pickle and have no side effects, so tasks may be retried.
+    The functions that it is given pickle and have no side effects, so tasks may be retried. If its
+    parts are cheap, it may set `fewest_part_rows` to have scores cut into smaller ranges.
     """
 
     @property

@@ -18,12 +18,17 @@ OWN_COLUMNS = (
 )
 
 
-def _names(given: Any, argument: str, fewest: int = 0) -> list[Any]:
+def column_names(given: Any, argument: str, fewest: int = 0) -> list[Any]:
     names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     if len(names) < fewest or not all(isinstance(name, str | int) for name in names):
         raise InputError(
             f"{argument} is given as {type(given).__name__}; pass the name of a column of the frame"
         )
+    return names
+
+
+def _names(given: Any, argument: str, fewest: int = 0) -> list[Any]:
+    names = column_names(given, argument, fewest)
     if len(set(names)) < len(names):
         raise InputError(f"{argument} is {given!r}; name each column once")
     return names
@@ -142,17 +147,17 @@ class Request:
                 self.metrics.scored(targets, columns[name], shown("score", [name]))
                 for name in self.scores
             ]
-        slices = None
         if self.cluster_id:
             with calling(group_id=shown("cluster_id", self.cluster_id)):
                 clusters = _ids([columns[name] for name in self.cluster_id])
             if len(clusters) != len(targets):
                 raise length_error("cluster_id", len(clusters), len(targets))
             batches = [replace(batch, clusters=clusters) for batch in batches]
-        if self.by:
-            by = {name: columns[name] for name in self.by}
-            slices = Slices(by, len(targets), shown("by", self.by), _MOST_SLICES)
-        return Checked(batches, slices)
+        return Checked(batches, self.slices(columns, len(targets)) if self.by else None)
+
+    def slices(self, columns: dict[Any, Any], rows: int) -> Slices:
+        by = {name: columns[name] for name in self.by}
+        return Slices(by, rows, f"by {', '.join(map(repr, self.by))}", _MOST_SLICES)
 
 
 def _ids(columns: list[Any]) -> GroupIds:

@@ -51,7 +51,10 @@ def outcomes_of(metric: Metric, views: list[RowView]) -> list[Outcome]:
 
 
 def model_values(
-    request: Request, texts: list[tuple[str, ...]], cells: list[list[list[Outcome]]]
+    request: Request,
+    texts: list[tuple[str, ...]],
+    cells: list[list[list[Outcome]]],
+    strict: bool = False,
 ) -> Any:
     """Values by slice, model and metric, from outcomes by slice, metric and column of scores.
 
@@ -66,7 +69,7 @@ def model_values(
         return f"{metrics[metric].name} of {scores[column]!r}{inside}"
 
     values = np.reshape(
-        settle([one for row in cells for cell in row for one in cell], where), shape
+        settle([one for row in cells for cell in row for one in cell], where, strict), shape
     )
     ends = pairwise([0, *accumulate(request.seeds)])
     return np.stack([values[:, :, a:b].mean(axis=2) for a, b in ends], axis=1)
@@ -79,6 +82,7 @@ def judged_table(
     counts: Any,
     samplings: list[list[Sampling]],
     judge: Judge,
+    strict: bool = False,
 ) -> Evaluation:
     """The table with intervals and verdicts, from a sampling for each slice and metric."""
 
@@ -87,7 +91,7 @@ def judged_table(
         return [why if math.isnan(value) else value for value in one.values.tolist()]
 
     metrics, models = request.metrics.metrics, range(len(request.models))
-    values = model_values(request, texts, [[*map(outcomes, row)] for row in samplings])
+    values = model_values(request, texts, [[*map(outcomes, row)] for row in samplings], strict)
     names, exact = [metric.name for metric in metrics], [metric.exact() for metric in metrics]
     judged = judge.table(
         [cell for row in samplings for cell in map(Cell, exact, row)], request.seeds

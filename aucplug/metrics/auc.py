@@ -115,6 +115,7 @@ class AUC(RowMetric):
 
     def __init__(self, *, max_fpr: float | None = None, pos_label: Label | None = None) -> None:
         self.max_fpr = _check_max_fpr(max_fpr)
+        self.counts_pairs = self.max_fpr is None and type(self).value is AUC.value
         super().__init__(pos_label=pos_label)
 
     @property

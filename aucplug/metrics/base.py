@@ -201,6 +201,8 @@ class RowMetric(Metric):
     over_scores : {"sum", "max"} or None
         Set where the value is a sum, or a maximum, over distinct scores of terms that depend only
         on the class weights below, at and above each. Clusters then compute it range by range.
+    counts_pairs : bool
+        Whether the value is the share of pairs in order, which clusters count in exact integers.
 
     Examples
     --------
@@ -213,6 +215,7 @@ class RowMetric(Metric):
     """
 
     over_scores: Literal["sum", "max"] | None = None
+    counts_pairs = False
 
     @abstractmethod
     def value(self, rows: RowView) -> float:

@@ -37,17 +37,18 @@ def shows_reversal(metric: Metric) -> bool:
     )
 
 
+def needs_premise(metric: Metric, columns: int) -> bool:
+    """Whether comparing so many columns needs another metric to tell if a score is reversed."""
+    blind = not (shows_reversal(metric) or metric.multi_column or metric.label_kind == "real")
+    return columns > 1 and blind
+
+
 def sampling_of(
     metric: Metric, views: Sequence[RowView], resamples: int = RESAMPLES, seed: int = 0
 ) -> Sampling:
     """An exact metric's sampling, from a view of the same rows for each column of scores."""
     sampling = _sampling(metric, views, resamples, seed)
-    if (
-        len(views) == 1
-        or shows_reversal(metric)
-        or metric.multi_column
-        or metric.label_kind == "real"
-    ):
+    if not needs_premise(metric, len(views)):
         return sampling
     return sampling._replace(premise=views[0].shared(_premise, metric.needs_groups, *views[1:]))
 

@@ -46,19 +46,13 @@ def _frame_of(blocks: Blocks) -> pd.DataFrame:
     )
 
 
-def _columns(partition: Any, names: list[Any]) -> Any:
-    if len(names) == 1:
-        return partition[names[0]]
-    # A frame, unlike a matrix, keeps each column's own type.
-    return pd.DataFrame({index: partition[name] for index, name in enumerate(names)})
-
-
 @dataclass(frozen=True)
 class DaskCluster:
     """A DataFrame, or a dict of arrays that have one block to each partition."""
 
     source: Any
     arguments: dict[str, list[Any]]
+    arrange: Callable[[Any], Any]
     one_in: int = 1
 
     @property
@@ -82,18 +76,21 @@ class DaskCluster:
         It is written out, since `delayed` would copy or cull the source's graph for each call.
         """
         # The tasks must not hold `self`, and with it the whole graph.
-        arguments, one_in = self.arguments, self.one_in
+        arrange, one_in = self.arrange, self.one_in
         names = list(self.source) if isinstance(self.source, dict) else None
 
         def scan(numbers: list[int], partitions: list[list[Any]]) -> Any:
             chunks = []
             for number, pieces in zip(numbers, partitions, strict=True):
                 rows = dict(zip(names, pieces, strict=True)) if names else pieces[0]
-                columns = {argument: _columns(rows, own) for argument, own in arguments.items()}
+                if not any(map(len, (columns := dict(rows.items())).values())):
+                    continue  # the types of an empty partition are Dask's guess
                 if one_in > 1:
-                    columns = {n: getattr(c, "iloc", c)[::one_in] for n, c in columns.items()}
-                if any(map(len, columns.values())):  # an empty partition's types are a guess
-                    chunks.append(Chunk(columns, number))
+                    draw = np.random.default_rng(number)
+                    count = min(map(len, columns.values()))
+                    kept = draw.choice(count, draw.binomial(count, 1 / one_in), replace=False)
+                    columns = {name: column.take(kept, axis=0) for name, column in columns.items()}
+                chunks.append(Chunk(arrange(columns), number))
             return function(chunks)
 
         graph: dict[Any, Any] = {}
@@ -125,6 +122,6 @@ class DaskCluster:
         graph, scans = self._scan(lambda chunks: _frame_of(split(*chunks)), self.parts)
         divisions = (None,) * (len(scans) + 1)
         blocks = dd.from_graph(_Graph(graph), meta, divisions, scans, "aucplug-blocks")
-        blocks = blocks.shuffle("key", npartitions=min(keys, self.parts), ignore_index=True)
+        blocks = blocks.shuffle("key", npartitions=keys, ignore_index=True)
         results = blocks.map_partitions(finish_each, meta=meta).compute()
         return {key: pickle.loads(result) for key, result in results.itertuples(index=False)}

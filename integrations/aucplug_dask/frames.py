@@ -7,7 +7,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 
-from aucplug import InputError, Metric
+from aucplug import InputError
 from aucplug.distributed import Front
 from aucplug_dask.cluster import DaskCluster
 
@@ -34,7 +34,7 @@ def _aligned(arrays: dict[Any, Any]) -> dict[Any, Any]:
     }
 
 
-def _cluster(frame: Any, arguments: dict[str, list[Any]], _: Metric) -> DaskCluster:
+def _cluster(frame: Any, arguments: dict[str, list[Any]], _: Any, arrange: Any) -> DaskCluster:
     if isinstance(frame, da.Array) and frame.ndim == 2:
         frame = {index: frame[:, index] for index in range(frame.shape[1])}
     if not isinstance(frame, dd.DataFrame | Mapping):
@@ -50,8 +50,8 @@ def _cluster(frame: Any, arguments: dict[str, list[Any]], _: Metric) -> DaskClus
         if name not in present:
             raise InputError(f"frame has no column {name!r}; it has {present}")
     if isinstance(frame, Mapping):
-        return DaskCluster(_aligned({name: frame[name] for name in names}), arguments)
-    return DaskCluster(frame[names].optimize(), arguments)
+        return DaskCluster(_aligned({name: frame[name] for name in names}), arguments, arrange)
+    return DaskCluster(frame[names].optimize(), arguments, arrange)
 
 
 _front = Front(_cluster)

@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
-from pyspark import TaskContext
+from pyspark import TaskContext, cloudpickle
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame
 from pyspark.sql.functions import spark_partition_id
@@ -60,7 +60,7 @@ def _map_to_blocks(frame: DataFrame, function: Callable[[Any], Blocks]) -> DataF
 
 @dataclass(frozen=True)
 class SparkCluster:
-    """A DataFrame, and how a table of its rows becomes the arguments of `Metric.update`."""
+    """A DataFrame, and how a table of its rows becomes the columns of a `Chunk`."""
 
     frame: DataFrame
     arguments: dict[str, list[Any]]
@@ -78,7 +78,7 @@ class SparkCluster:
         self, start: Callable[[Iterable[Chunk]], Any], merge: Callable[[Iterable[Any]], Any]
     ) -> Any:
         def scan(chunks: Iterable[Chunk]) -> Blocks:
-            yield _partition() % _MERGING_TASKS, pickle.dumps(start(chunks))
+            yield _partition() % _MERGING_TASKS, cloudpickle.dumps(start(chunks))
 
         merged = self._run(scan, lambda _, blocks: merge(map(pickle.loads, blocks)))
         return merge([start([]), *merged.values()])
@@ -100,7 +100,7 @@ class SparkCluster:
         def finish_each(batches: Iterable[pa.RecordBatch]) -> Blocks:
             blocks = (row for batch in batches for row in zip(*batch.columns, strict=True))
             for key, same in groupby(blocks, lambda row: row[0].as_py()):
-                yield key, pickle.dumps(finish(key, (block.as_py() for _, block in same)))
+                yield key, cloudpickle.dumps(finish(key, (block.as_py() for _, block in same)))
 
         blocks = _map_to_blocks(self.frame, lambda batches: scan(chunks(batches)))
         # Blocks are met in their partitions' order, so that a seed gives one sample on every run.

@@ -9,7 +9,7 @@ from pyspark.ml.param.shared import HasLabelCol, HasWeightCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from aucplug import AUC, Metric, distributed, from_bytes
+from aucplug import AUC, InputError, Metric, distributed, from_bytes
 from aucplug_spark.frames import evaluate
 
 
@@ -80,8 +80,18 @@ class MetricEvaluator(
         metric: Metric = from_bytes(b64decode(self.getOrDefault(self.metric).partition(":")[2]))
         return metric
 
+    def isLargerBetter(self) -> bool:
+        """Whether a search should choose the highest value, and not the lowest."""
+        metric = self.getMetric()
+        if metric.higher_is_better is None:
+            raise InputError(
+                f"{metric.title} is better neither high nor low, so no search can choose by it; "
+                "search on LogLoss() or AUC(), and evaluate this on the best model"
+            )
+        return metric.higher_is_better
+
     def _evaluate(self, dataset: DataFrame) -> float:
-        return evaluate(
+        return evaluate(  # type: ignore[no-any-return]
             dataset,
             self.getMetric(),
             label=self.getLabelCol(),

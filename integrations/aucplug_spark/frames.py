@@ -47,26 +47,24 @@ def _one_spelling(frame: DataFrame, field: StructField, labels: list[Any]) -> Da
     return joined.withColumn(name, coalesce("chosen", exact)).drop("spelled", "chosen")
 
 
-def _matrix(lists: pa.ChunkedArray, argument: str) -> Any:
+def _matrix(lists: pa.ChunkedArray, name: Any) -> Any:
     """A column of vectors or arrays in the shape (n, k)."""
-    if lists.null_count:
-        return lists  # the core names the null
     widths = pc.unique(pc.list_value_length(lists)).to_pylist()
     if len(widths) > 1:
-        raise InputError(f"{argument} holds vectors of sizes {sorted(widths)}; give all one size")
+        raise InputError(f"{name!r} holds vectors of sizes {sorted(widths)}; give all one size")
     return np.asarray(pc.list_flatten(lists)).reshape(len(lists), widths[0])
 
 
-def _positive_class(scores: Any, pos_label: Any) -> Any:
+def _positive_class(scores: Any, name: Any, pos_label: Any) -> Any:
     """Spark's classifiers put the score of label `i` at index `i`."""
     if scores.shape[1] != 2:
         raise InputError(
-            f"y_score holds vectors of size {scores.shape[1]}, not 2; "
+            f"{name!r} holds vectors of size {scores.shape[1]}, not 2; "
             "use PerColumn for more classes, or pass a column of numbers"
         )
     if pos_label not in (None, 0, 1):
         raise InputError(
-            f"pos_label={pos_label!r} is no index into the vectors of y_score; "
+            f"pos_label={pos_label!r} is no index into the vectors of {name!r}; "
             "pass the indexed labels, or a column of that class's scores"
         )
     # Probabilities and margins move against each other. A pair of logits need not, and then
@@ -75,43 +73,39 @@ def _positive_class(scores: Any, pos_label: Any) -> Any:
     first = first[np.lexsort([-first, second])]
     if (first[1:] - 0.01 * np.abs(first[1:]) - 1e-6 > first[:-1]).any():
         raise InputError(
-            "y_score holds pairs of which neither element ranks the rows alone, such as two "
+            f"{name!r} holds pairs of which neither element ranks the rows alone, such as two "
             "logits; pass the probability column, or element 1 minus element 0 for two logits"
         )
     return scores[:, 1 if pos_label is None else int(pos_label)]
 
 
-def _read(metric: Metric, aliases: dict[str, list[str]], table: pa.Table) -> dict[str, Any]:
+def _read(
+    names: list[Any], scores: list[Any], pos_label: Any, arrange: Any, table: pa.Table
+) -> Any:
     # Columns stay in Arrow: pandas would turn 64-bit ids beside a null into floats.
-    columns = {}
-    for argument, names in aliases.items():
-        values = table.select(names) if len(names) > 1 else table[names[0]]
-        if len(names) == 1 and isinstance(values.type, pa.ListType | pa.LargeListType):
-            values = _matrix(values, argument)
-            if argument == "y_score" and isinstance(values, np.ndarray) and not metric.multi_column:
-                values = _positive_class(values, metric.pos_label)
-        columns[argument] = values
-    return columns
+    columns = dict(zip(names, table.columns, strict=True))
+    for name, values in columns.items():
+        if isinstance(values.type, pa.ListType | pa.LargeListType) and not values.null_count:
+            matrix = _matrix(values, name)
+            columns[name] = _positive_class(matrix, name, pos_label) if name in scores else matrix
+    return arrange(columns)
 
 
-def _cluster(frame: DataFrame, arguments: dict[str, list[Any]], metric: Metric) -> SparkCluster:
+def _cluster(
+    frame: DataFrame, arguments: dict[str, list[Any]], metrics: list[Metric], arrange: Any
+) -> SparkCluster:
     if not hasattr(frame, "mapInArrow"):
         raise InputError(f"frame is a {type(frame).__name__}; pass a pyspark.sql DataFrame")
-    aliases = {
-        argument: [f"{argument}_{index}" for index in range(len(names))]
-        for argument, names in arguments.items()
-    }
-    columns = [
-        _column(frame, name).alias(alias)
-        for argument, names in arguments.items()
-        for name, alias in zip(names, aliases[argument], strict=True)
-    ]
-    frame = frame.select(columns)
-    labels = [metric.pos_label, *(metric.settings.get("classes") or ())]
-    for field in frame.schema:
+    names = list(dict.fromkeys(name for names in arguments.values() for name in names))
+    frame = frame.select([_column(frame, n).alias(f"c{index}") for index, n in enumerate(names)])
+    first = metrics[0]  # all read labels and scores alike
+    labels = [first.pos_label, *(first.settings.get("classes") or ())]
+    labels += [first.settings.get("ignore_label")]
+    for name, field in zip(names, frame.schema, strict=True):
         if "collate" in field.dataType.simpleString():
-            frame = _one_spelling(frame, field, labels if field.name in aliases["y_true"] else [])
-    return SparkCluster(frame, arguments, partial(_read, metric, aliases))
+            frame = _one_spelling(frame, field, labels if name in arguments["y_true"] else [])
+    scores = [] if first.multi_column else arguments["y_score"]
+    return SparkCluster(frame, arguments, partial(_read, names, scores, first.pos_label, arrange))
 
 
 _front = Front(_cluster)

@@ -32,3 +32,9 @@ def gauc_of(log, group_id):
             values.append(wins / len(clicked) / len(ignored))
             sizes.append(len(rows))
     return np.average(values, weights=sizes)
+
+
+def assert_same_table(found, expected):
+    assert (list(found), found.slice_texts) == (list(expected), expected.slice_texts)
+    pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas(), rtol=1e-6, atol=1e-12)
+    np.testing.assert_allclose(found["value"], expected["value"], rtol=0, atol=1e-12)

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from aucplug.distributed import Chunk
+from aucplug.distributed import Chunk, Front
 
 
 def sent(value):
@@ -15,19 +15,20 @@ def sent(value):
 class Engine:
     """`read` gives the partitions, each a dict of `update`'s arguments, anew for every pass."""
 
-    def __init__(self, read, parts=7, one_in=1):
+    def __init__(self, read, parts=7, one_in=1, arguments=None):
         self.read, self.parts, self.one_in = read, parts, one_in
-        self.arguments = {name: [name] for name in read()[0]}
+        self.arguments = arguments or {name: [name] for name in read()[0]}
+        self.shuffles = 0
         self.received, self.returned = {}, 0  # bytes, by each key and to the driver
 
     def partitions(self):
         for number, columns in enumerate(self.read()):
             if self.one_in > 1:
                 columns = {name: rows[:: self.one_in] for name, rows in columns.items()}
-            yield [Chunk(columns, number)] if len(columns["y_true"]) else []
+            yield [Chunk(columns, number)] if len(next(iter(columns.values()))) else []
 
     def sample(self, one_in):
-        return Engine(self.read, self.parts, one_in)
+        return Engine(self.read, self.parts, one_in, self.arguments)
 
     def fold(self, start, merge):
         states = [sent(sent(start)(chunks)) for chunks in self.partitions()]
@@ -37,6 +38,7 @@ class Engine:
         return states[0]
 
     def shuffle(self, split, finish, keys):
+        self.shuffles += 1
         blocks = defaultdict(list)
         for chunks in self.partitions():
             for key, block in (keyed for chunk in chunks for keyed in sent(split)(chunk)):
@@ -61,3 +63,13 @@ def spread(count=5, seed=0, parts=7, **columns):
 
 def of_partitions(*partitions):
     return Engine(lambda: partitions)
+
+
+def _open(partitions, arguments, metrics, arrange):
+    names = {name for own in arguments.values() for name in own}
+    chunks = [arrange({name: rows[name] for name in names}) for rows in partitions]
+    return Engine(lambda: chunks, arguments=arguments)
+
+
+# Its frames are lists of partitions.
+front = Front(_open)

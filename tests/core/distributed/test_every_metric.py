@@ -9,19 +9,27 @@ from aucplug import (
     AUC,
     GAUC,
     KS,
+    MRR,
     NDCG,
+    XAUC,
     AveragePrecision,
     BucketedAUC,
     BucketedGAUC,
+    Gini,
+    GroupedXAUC,
     InputError,
+    LogLoss,
+    MetricSet,
     PartialAUC,
     PerColumn,
+    RecallAtFPR,
+    RecallAtPrecision,
     ReservoirAUC,
     TopAUC,
     UndefinedMetricError,
     Window,
 )
-from aucplug.distributed import aggregate, by_score, evaluate
+from aucplug.distributed import aggregate, evaluate, shuffles, sizing
 from tests.core.distributed.engine import of_partitions, spread
 
 METRICS = [
@@ -35,14 +43,20 @@ METRICS = [
     GAUC(),
     NDCG(3),
     BucketedGAUC(),
+    Gini(),
+    RecallAtFPR(0.3),
+    RecallAtPrecision(0.55),
+    MRR(),
+    XAUC(),
+    GroupedXAUC(),
 ]
 METRICS += [PerColumn(metric, "weighted") for metric in METRICS]
 
 
 @pytest.fixture(autouse=True)
 def small_ranges(monkeypatch):
-    monkeypatch.setattr(by_score, "_FEWEST_RANGE_ROWS", 1)
-    monkeypatch.setattr(by_score, "SAMPLE_ONE_IN", 4)
+    monkeypatch.setattr(sizing, "_FEWEST_RANGE_ROWS", 1)
+    monkeypatch.setattr(sizing, "_ONE_IN", 4)
 
 
 def rows_for(metric, seed, rows=400):
@@ -64,6 +78,35 @@ def test_the_value_is_one_machines(metric):
         rows = rows_for(metric, seed)
         expected = metric.fresh().update(**rows).compute()
         assert evaluate(spread(seed=seed, **rows), metric) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("tasks", [None, ["click", "buy"]])
+@pytest.mark.parametrize("segmented", [False, True])
+@pytest.mark.parametrize(
+    "listed", [[AUC(), KS(), GAUC(), NDCG(3), TopAUC(0.9)], [AUC(), GAUC()], []]
+)
+def test_a_metric_set_gives_its_dict_from_one_shuffle(tasks, segmented, listed):
+    metrics = MetricSet([*listed, BucketedAUC(), LogLoss()], tasks, ignore_label=-1)
+    rng, count = np.random.default_rng(0), 900
+    shape = (count, 2) if tasks else count
+    labels, segments = (
+        rng.integers(-1, 2, shape),
+        rng.choice(["10", "9", "BR"], count, p=[0.8, 0.1, 0.1]),
+    )
+    labels.reshape(count, -1)[segments == "BR", -1] = -1  # a segment that one task lacks
+    rows = {
+        "y_true": labels,
+        "y_score": rng.random(shape).round(2),
+        "sample_weight": rng.random(shape),
+    }
+    rows |= {"group_id": rng.integers(0, 9, count), "segment": segments if segmented else None}
+    expected, engine = metrics.fresh().update(**rows).compute(), spread(**rows)
+    found = evaluate(engine, metrics)
+    assert list(found) == list(expected)
+    assert found == pytest.approx(expected, abs=1e-12)
+    assert engine.shuffles == bool(listed)
+    with pytest.raises(UndefinedMetricError, match="no rows"):
+        evaluate(spread(y_true=[], y_score=[], group_id=[]), metrics, strict=True)
 
 
 def test_against_scikit_learn_and_scipy():
@@ -103,11 +146,13 @@ def test_columns_must_agree_across_partitions(inner):
         evaluate(spread(y_true=[], y_score=[]), PerColumn(inner), strict=True)
 
 
-def test_what_cannot_be_spread_is_refused():
+def test_what_cannot_be_spread_is_refused(monkeypatch):
     engine = spread(y_true=[1, 0, 1, 0], y_score=[4, 3, 2, 1])
-    with pytest.raises(InputError, match=r"TopAUC.*BucketedAUC.*table"):
+    assert evaluate(engine, TopAUC(0.75)) == 0.5
+    monkeypatch.setattr(sizing, "MOST_WHOLE_ROWS", 3)
+    with pytest.raises(InputError, match=r"TopAUC.*at most 3 rows.*random sample"):
         evaluate(engine, TopAUC(0.75))
-    assert aggregate(engine, BucketedAUC()).table().top_auc(0.75) == 0.5
+    assert [*map(shuffles, (TopAUC(0.75), BucketedAUC(), PerColumn(AUC())))] == [False, False, True]
     for call in (evaluate, aggregate):
         with pytest.raises(InputError, match=r"Window.*filter the frame"):
             call(engine, Window(BucketedAUC(), rows=2))

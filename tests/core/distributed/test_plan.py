@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 
 import aucplug
 from aucplug import AUC, GAUC, BucketedAUC, GroupIds, InputError
-from aucplug.distributed import aggregate, by_score, evaluate
-from aucplug.distributed.by_group import part_of
+from aucplug.distributed import aggregate, by_score, evaluate, sizing
+from aucplug.distributed.cells import part_of
 from aucplug.inputs.batch import check_batch
 from tests import oracle
 from tests.core.distributed.engine import Engine, of_partitions, spread
@@ -22,7 +22,7 @@ from tests.core.distributed.engine import Engine, of_partitions, spread
 
 @pytest.fixture(autouse=True)
 def small_ranges(monkeypatch):
-    monkeypatch.setattr(by_score, "_FEWEST_RANGE_ROWS", 1)
+    monkeypatch.setattr(sizing, "_FEWEST_RANGE_ROWS", 1)
 
 
 def awkward_rows(seed, rows=90):
@@ -41,7 +41,7 @@ def clicks(rows, seed=0):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_exact_auc_under_any_partitions_and_cuts(seed, monkeypatch):
-    monkeypatch.setattr(by_score, "SAMPLE_ONE_IN", [1, 5, 64][seed % 3])
+    monkeypatch.setattr(sizing, "_ONE_IN", [1, 5, 64][seed % 3])
     y, s, w = awkward_rows(seed)
     layout = {"count": 1 + seed % 6, "seed": seed, "parts": [1, 2, 7, 100][seed % 4]}
     assert evaluate(spread(**layout, y_true=y, y_score=s), AUC()) == oracle.auc(y, s)
@@ -74,7 +74,7 @@ def test_crowded_scores_spread_evenly(crowd):
 
 def test_ranges_stay_small_when_the_engine_has_few_parts(monkeypatch):
     monkeypatch.setattr(by_score, "_MOST_RANGE_ROWS", 2000)
-    monkeypatch.setattr(by_score, "_SAMPLE_SIZE", 300)
+    monkeypatch.setattr(sizing, "_SAMPLE_SIZE", 300)
     y, s, _ = clicks(40_000)
     order = s.argsort()  # each partition's sample then covers its own scores only
     engine = spread(parts=2, y_true=y[order], y_score=s[order])
@@ -85,12 +85,12 @@ def test_ranges_stay_small_when_the_engine_has_few_parts(monkeypatch):
 
 def test_pair_counts_past_64_bits():
     y, s, _ = awkward_rows(3)
-    shuffle = by_score.by_score(AUC(), np.array([-0.5, 0.0, 1.0]), weighted=False)
-    ranges = [shuffle.finish([block]) for _, block in shuffle.split(check_batch(y, s))]
+    blocks = enumerate(by_score.split(check_batch(y, s), np.array([-0.5, 0.0, 1.0])))
+    ranges = [next(by_score.finish([AUC()], n, [block], weighted=False)) for n, block in blocks]
     times = 3_000_000_019  # repeating every row leaves the AUC as it is
-    repeated = [by_score.Range(one.totals * times, one.inner * times**2) for one in ranges]
+    repeated = [by_score.Range(n, totals * times, inner * times**2) for n, totals, inner in ranges]
     assert Fraction(int(y.sum()) * times) * int((1 - y).sum()) * times > 2**64
-    assert shuffle.value(repeated) == oracle.auc(y, s)
+    assert by_score.value(AUC(), repeated, weighted=False) == oracle.auc(y, s)
 
 
 def test_rows_that_differ_on_each_reading_give_the_value_of_one_reading():
@@ -153,7 +153,7 @@ def test_parts_are_even_and_the_same_in_another_process():
     for ids in (np.arange(8000) << 32, np.arange(8000).astype(str)):
         assert np.bincount(part_of(GroupIds(ids), 8)).min() > 850
     code = (
-        "import aucplug, aucplug.distributed.by_group as g;"
+        "import aucplug, aucplug.distributed.cells as g;"
         "print(g.part_of(aucplug.GroupIds([*'abcdefgh']), 1000).tolist())"
     )
     environment = os.environ | {"PYTHONHASHSEED": "12345"}

@@ -17,12 +17,12 @@ from distributed import Client, LocalCluster
 from sklearn.metrics import roc_auc_score
 
 import aucplug
-from aucplug import AUC, GAUC, BucketedAUC, InputError, PerColumn
-from aucplug.distributed import by_score
+from aucplug import AUC, GAUC, MRR, BucketedAUC, InputError, LogLoss, PerColumn, SumMetric
+from aucplug.distributed import sizing
 from aucplug_dask import aggregate, evaluate
 from aucplug_dask import cluster as dask_cluster
 from tests import oracle
-from tests.core.distributed.clicks import click_log, gauc_of
+from tests.core.distributed.clicks import assert_same_table, click_log, gauc_of
 
 COLUMNS = {"label": "click", "score": "p"}
 LOG = click_log()
@@ -47,7 +47,7 @@ def client():
 
 @pytest.fixture(autouse=True)
 def small_ranges(monkeypatch):
-    monkeypatch.setattr(by_score, "_FEWEST_RANGE_ROWS", 100)
+    monkeypatch.setattr(sizing, "_FEWEST_RANGE_ROWS", 100)
 
 
 def frame_of(*partitions):
@@ -68,6 +68,31 @@ def test_values_equal_one_machines(partitions):
 def test_gauc(group_id):
     value = evaluate(dd.from_pandas(LOG, 5), GAUC(), **COLUMNS, group_id=group_id)
     assert value == pytest.approx(gauc_of(LOG, group_id), abs=1e-12)
+
+
+@pytest.mark.parametrize("level", [None, 0.95])
+def test_the_table_with_a_metric_of_the_users_own(level):
+    class Brier(SumMetric):  # local, as in a notebook, so plain pickle cannot name it
+        def terms(self, rows):
+            return [(rows.scores - rows.labels) ** 2]
+
+    log = LOG.assign(q=LOG["p"] / (1 + LOG["w"]), slot=LOG["slot"].astype("Int64").replace(2, None))
+    metrics = [AUC(), GAUC(), MRR(), LogLoss(), Brier()]
+    keywords = {"label": "click", "score": ["q", "p"], "group_id": "name", "by": "slot"}
+    found = evaluate(dd.from_pandas(log, 19), metrics, **keywords, level=level)
+    assert_same_table(found, aucplug.evaluate(log, metrics, **keywords, level=level))
+
+
+def test_grouped_metrics_and_losses_read_each_partition_once(tmp_path):
+    def read(partition):
+        (tmp_path / os.urandom(8).hex()).touch()
+        return partition
+
+    frame = dd.from_pandas(LOG.assign(q=LOG["p"] ** 2), 4)
+    frame = frame.map_partitions(read, meta=frame)
+    keywords = {"score": ["p", "q"], "group_id": "user", "by": "day", "level": 0.95}
+    assert evaluate(frame, [GAUC(), MRR(), LogLoss()], label="click", **keywords).row_count == 24
+    assert len(os.listdir(tmp_path)) == 4
 
 
 def test_ids_in_the_index():
@@ -112,8 +137,8 @@ def test_arrays_with_unlike_chunks():
 
 def test_per_column_on_a_matrix_and_on_lists_of_columns():
     expected = (EXACT + roc_auc_score(LOG["click"], LOG["w"])) / 2
-    scores = da.from_array(np.column_stack([-LOG["p"], LOG["w"]]), (2500, 1))
-    arrays = {"click": da.from_array(LOG["click"].to_numpy()), "p": scores}
+    scores = da.from_array(LOG[["p", "w"]].to_numpy(), (2500, 1))
+    arrays = {"click": da.from_array(LOG[["click", "click"]].to_numpy()), "p": scores}
     assert evaluate(arrays, PerColumn(AUC()), **COLUMNS) == pytest.approx(expected, abs=1e-12)
     frame = dd.from_pandas(LOG, 3)
     value = evaluate(frame, PerColumn(AUC()), label=["click", "click"], score=["p", "w"])
@@ -171,7 +196,7 @@ def test_with_no_cluster():
 def test_tasks_and_blocks_grow_as_partitions_do(metric, monkeypatch):
     monkeypatch.setattr(dask_cluster, "CPU_COUNT", 2)
     monkeypatch.setattr(dask_cluster, "_BLOCKS_PER_PARTITION", 2)
-    monkeypatch.setattr(by_score, "_FEWEST_RANGE_ROWS", 1)
+    monkeypatch.setattr(sizing, "_FEWEST_RANGE_ROWS", 1)
     frame_of_blocks, work = dask_cluster._frame_of, []
 
     def counted(blocks):

@@ -11,15 +11,26 @@ from pyspark import TaskContext
 from pyspark.ml.classification import LogisticRegression
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.functions import array_to_vector
-from pyspark.ml.tuning import CrossValidator, CrossValidatorModel
+from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, TrainValidationSplit
 from pyspark.sql import SparkSession, functions
 from sklearn.metrics import roc_auc_score
 
 import aucplug
-from aucplug import AUC, GAUC, BucketedAUC, InputError, PerColumn, ReservoirAUC
-from aucplug.distributed import by_score
+from aucplug import (
+    AUC,
+    GAUC,
+    MRR,
+    BucketedAUC,
+    CalibrationRatio,
+    InputError,
+    LogLoss,
+    PerColumn,
+    ReservoirAUC,
+    SumMetric,
+)
+from aucplug.distributed import sizing
 from aucplug_spark import MetricEvaluator, aggregate, evaluate
-from tests.core.distributed.clicks import click_log, gauc_of
+from tests.core.distributed.clicks import assert_same_table, click_log, gauc_of
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("java") or os.environ.get("JAVA_HOME")),
@@ -36,7 +47,7 @@ def spark(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setattr(by_score, "_FEWEST_RANGE_ROWS", 100)
+        patch.setattr(sizing, "_FEWEST_RANGE_ROWS", 100)
         settings = {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
@@ -86,6 +97,7 @@ def test_gauc(frame, group_id):
 def test_collated_ids_and_labels_group_as_in_spark(frame, collation):
     other = "upper({})" if collation == "UTF8_LCASE" else "concat(translate({}, 'éy', 'EY'), ' ')"
     columns = {"name": "name", "click": "if(click = 1, 'yes', 'no')"}
+    columns["parity"] = "if(user % 2 = 0, 'day', 'may')"
     spelled = frame.selectExpr(
         "p",
         *(
@@ -94,8 +106,9 @@ def test_collated_ids_and_labels_group_as_in_spark(frame, collation):
         ),
     )
     assert spelled.groupBy("name").count().count() == 60
-    value = evaluate(spelled, GAUC(pos_label="yes"), **COLUMNS, group_id="name")
-    assert value == pytest.approx(gauc_of(LOG, "name"), abs=1e-12)
+    table = evaluate(spelled, [GAUC(pos_label="yes")], **COLUMNS, group_id="name", by="parity")
+    expected = [gauc_of(rows, "name") for _, rows in LOG.groupby(LOG["user"] % 2)]
+    assert table["value"] == pytest.approx(expected, abs=1e-12)
     with pytest.raises(InputError, match="collated strings inside"):
         evaluate(spelled.selectExpr("array(click) click", "p"), PerColumn(AUC()), **COLUMNS)
 
@@ -106,6 +119,38 @@ def test_a_pair_of_logits_is_refused_and_the_cure_is_right(frame):
         evaluate(logits, BucketedAUC(), **COLUMNS)
     cured = logits.selectExpr("click", "round(p[1] - p[0], 9) p")
     assert evaluate(cured, BucketedAUC(), **COLUMNS) == pytest.approx(EXACT, abs=1e-12)
+
+
+def test_the_table_and_a_metric_of_the_users_own(frame):
+    class Brier(SumMetric):  # local, as in a notebook, so plain pickle cannot name it
+        def terms(self, rows):
+            return [(rows.scores - rows.labels) ** 2]
+
+    log = LOG.assign(q=LOG["p"] / (1 + LOG["w"]), slot=LOG["slot"].astype("Int64").replace(2, None))
+    scored = frame.withColumns(
+        {"q": frame["p"] / (1 + frame["w"]), "slot": functions.expr("nullif(slot, 2)")}
+    ).withColumn("p", vectors(1 - frame["p"], frame["p"]))
+    metrics = [AUC(), GAUC(), MRR(), LogLoss(), Brier()]
+    keywords = {"label": "click", "score": ["q", "p"], "group_id": "name", "by": "slot"}
+    found = evaluate(scored, metrics, **keywords, level=0.95)
+    assert_same_table(found, aucplug.evaluate(log, metrics, **keywords, level=0.95))
+    expected = np.mean((LOG["p"] - LOG["click"]) ** 2)
+    assert evaluate(frame, Brier(), **COLUMNS) == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_search_follows_a_loss_downward(frame):
+    data = VectorAssembler(inputCols=["p"], outputCol="features").transform(frame.coalesce(1))
+    model = LogisticRegression(labelCol="click", maxIter=2, elasticNetParam=1)
+    search = TrainValidationSplit(
+        estimator=model,
+        estimatorParamMaps=[{model.regParam: 100}, {model.regParam: 0}],
+        evaluator=MetricEvaluator(LogLoss(), labelCol="click"),
+        seed=0,
+    ).fit(data)
+    assert search.validationMetrics[0] == pytest.approx(math.log(2), abs=0.01)
+    assert search.bestModel.getRegParam() == 0
+    with pytest.raises(InputError, match="neither high nor low"):
+        MetricEvaluator(CalibrationRatio()).isLargerBetter()
 
 
 def test_aggregate_gives_bounds(frame):

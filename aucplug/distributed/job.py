@@ -1,0 +1,284 @@
+"""One pass for many metrics, scores and cells: what moves where, and what is found there.
+
+Each metric takes the route that its kind of state and its description allow. All routes share one
+shuffle, and each gives partial results that add up.
+"""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from aucplug.distributed import by_score
+from aucplug.distributed.cells import Cell, Scored, cut, each_segment, joined, part_of, without
+from aucplug.distributed.cluster import Chunk, Cluster, across_partitions, located
+from aucplug.errors import InputError
+from aucplug.inputs.batch import Batch
+from aucplug.inputs.ids import GroupIds
+from aucplug.kernels.jit import Array
+from aucplug.metrics.base import Metric, RowMetric
+from aucplug.metrics.metric_set import outcome
+from aucplug.metrics.summed import SumMetric
+from aucplug.state.columns import positive_weight
+from aucplug.statistics.moments import Moments, has_moments
+from aucplug.statistics.sampling import sampling_of
+from aucplug.statistics.units import cluster_of_groups
+from aucplug.views.rows import RowView, rescored
+
+# So many keys share the merging of what was found in place.
+_MERGING_KEYS = 16
+
+# Partial results. A metric's are under its number, the cell, and the number of the score; that is
+# None where one result gives the intervals of all scores.
+Found = dict[Any, Any]
+Findings = Iterator[tuple[Any, Any]]
+
+
+class Route(Enum):
+    IN_PLACE = auto()  # a state of fixed size, made where the rows are
+    BY_UNIT = auto()  # a sum over groups or clusters, each of which goes to one part
+    BY_SCORE = auto()  # by ranges of scores in a large cell, and otherwise whole
+    WHOLE = auto()  # each cell goes to one worker
+
+
+def route_of(metric: Metric, sums_by_unit: bool = False) -> Route:
+    if not isinstance(metric, RowMetric):
+        if any(isinstance(setting, Metric) for setting in metric.settings.values()):
+            return Route.WHOLE  # it wraps another, and what it keeps of that is its own affair
+        return Route.BY_UNIT if sums_by_unit and has_moments(metric) else Route.IN_PLACE
+    if has_moments(metric):
+        return Route.BY_UNIT
+    ranked = metric.over_scores and metric.label_kind == "binary" and not metric.needs_groups
+    return Route.BY_SCORE if ranked else Route.WHOLE
+
+
+def seeded(metric: Any, partition: int) -> Any:
+    """`metric` with no rows and, if it samples, a seed of its own: partitions may be alike."""
+    changes = {
+        "seed": lambda seed: seed << 32 | partition,
+        "metric": lambda inner: seeded(inner, partition),
+        "metrics": lambda listed: [seeded(inner, partition) for inner in listed],
+    }
+    return metric.fresh(
+        **{n: changes[n](old) for n, old in metric.settings.items() if n in changes}
+    )
+
+
+@dataclass(frozen=True)
+class Example:
+    """One row, for what all partitions must agree on though their rows may never meet."""
+
+    row: Batch
+
+    def __add__(self, other: "Example") -> "Example":
+        if self.row.width != other.row.width:
+            raise InputError(
+                f"y_score has {self.row.width} columns in some rows and {other.row.width} in "
+                "others; keep the same columns throughout"
+            )
+        return Example(Batch.concatenate([self.row, other.row])[:1])
+
+
+def gathered(findings: Iterable[tuple[Any, Any]]) -> Found:
+    found: Found = {}
+    for key, more in findings:
+        if key in found:
+            with across_partitions():
+                more = found[key].merged(more) if hasattr(more, "merged") else found[key] + more
+        found[key] = more
+    return found
+
+
+def merged(results: Iterable[Found]) -> Found:
+    return gathered(finding for found in results for finding in found.items())
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to find, and how.
+
+    Attributes
+    ----------
+    read : callable
+        Checks a chunk's columns. It gives the rows, and any findings of its own.
+    by_column : bool
+        Whether the metrics take each column of scores apart.
+    overall : bool
+        Whether rows that have segments are also measured all together.
+    intervals : bool
+    cuts : dict
+        For each cell too large for one worker, the cuts of each score.
+    """
+
+    metrics: list[Metric]
+    arguments: dict[str, list[Any]]
+    read: Callable[[dict[Any, Any]], tuple[Scored, Found]]
+    parts: int
+    by_column: bool = True
+    overall: bool = True
+    intervals: bool = False
+    cuts: dict[Cell, list[Array]] = field(default_factory=dict)
+
+    def on(self, *routes: Route) -> dict[int, Any]:
+        """The metrics that take these routes, by number."""
+        units = self.intervals and not {"group_id", "cluster_id"}.isdisjoint(self.arguments)
+        return {n: m for n, m in enumerate(self.metrics) if route_of(m, units) in routes}
+
+    def columns(self, rows: Scored) -> Iterator[tuple[int, Scored]]:
+        """The labelled rows of each column that has any."""
+        for number in range(rows[0].width if self.by_column else 1):
+            own = [batch.column(number).labelled() for batch in rows] if self.by_column else rows
+            if len(own[0]):
+                yield number, own
+
+    def _checked(self, chunks: Iterable[Chunk]) -> tuple[Scored, Found]:
+        parts, found = [], []
+        for chunk in chunks:
+            with located(chunk, self.arguments):
+                rows, own = self.read(chunk.columns)
+            if len(rows[0]):
+                parts.append(rows)
+                found.append(own | {"example": Example(without(rows, "segments")[0][:1].copy())})
+        summary = merged(found)
+        return joined(parts) if parts else [], summary
+
+    def _measured(self, metrics: dict[int, Any], cell: Cell, rows: Scored) -> Findings:
+        """What one worker finds in its rows of a cell. No result holds a metric: a user's own
+        class may be one that only the engine can pickle."""
+        views, sums = rescored(rows), {}
+        for number, metric in metrics.items():
+            if self.intervals and has_moments(metric):
+                yield (number, cell, None), Moments.of(metric, views)
+                continue
+            for score, view in enumerate(views):
+                if isinstance(metric, SumMetric):
+                    if (key := (metric.state_key, score)) not in sums:
+                        sums[key] = metric.sums_of(view.batch)
+                    found = sums[key]
+                elif isinstance(metric, RowMetric):
+                    found = metric.each_group(view).totals()  # type: ignore[attr-defined]
+                else:
+                    own = view.batch if metric.needs_groups else replace(view.batch, ids=None)
+                    found = metric.empty_state().added(replace(own, clusters=None)).settled()
+                yield (number, cell, score), found
+
+    def _in_place(self, rows: Scored, partition: int) -> Findings:
+        metrics = {n: seeded(metric, partition) for n, metric in self.on(Route.IN_PLACE).items()}
+        grouped = any(metric.needs_groups for metric in metrics.values())
+        rows = without(rows, "clusters", *["ids"] * (not grouped))
+        for column, labelled in self.columns(rows):
+            for segment, own in each_segment(labelled, self.overall):
+                first = own[0]
+                weight = positive_weight(first) if self.by_column else 0
+                counts = len(first), np.count_nonzero(first.positive), weight
+                yield ("counts", (segment, column)), np.array(counts, float)
+                yield from self._measured(metrics, (segment, column), own)
+
+    def _blocks(self, rows: Scored) -> Iterator[tuple[int, str, Any, Any]]:
+        """The key of each block, the method that finishes it, what it is part of, and its rows."""
+        first, parts = rows[0], self.parts
+        if self.on(Route.BY_UNIT) and (units := first.clusters or first.ids):
+            for part, own in cut(rows, part_of(units, parts), parts):
+                yield part, "_by_unit", None, own
+            if first.clusters and first.ids and any(m.needs_groups for m in self.metrics):
+                # A group that strays into two clusters could be seen by no one part.
+                ids = [first.ids, first.clusters, *[first.segments] * bool(first.segments)]
+                keys, _ = GroupIds.of([c for one in ids if one for c in one.columns]).keys()
+                pairs = first[np.unique(keys, return_index=True)[1]]
+                for part, own in cut([pairs], part_of(pairs.ids, parts), parts):  # type: ignore[arg-type]
+                    yield part, "_check_clusters", None, own
+        if not (ranked := self.on(Route.BY_SCORE, Route.WHOLE)):
+            return
+        if not self.intervals and not any(metric.needs_groups for metric in ranked.values()):
+            rows = without(rows, "ids")
+        first_keys, key = {}, 2 * parts
+        for cell, cuts in self.cuts.items():
+            first_keys[cell], key = key, key + sum(len(own) + 1 for own in cuts)
+        for column, labelled in self.columns(rows):
+            for segment, own in each_segment(labelled, self.overall):
+                if (cell := (segment, column)) not in self.cuts:
+                    yield (
+                        parts + (crc32(ascii(segment).encode()) + column) % parts,
+                        "_whole",
+                        cell,
+                        own,
+                    )
+                    continue
+                key = first_keys[cell]
+                for score, cuts in enumerate(self.cuts[cell]):
+                    for number, block in enumerate(by_score.split(own[score], cuts)):
+                        yield key, "_by_score", (cell, score, number), block
+                        key += 1
+
+    def _by_unit(self, _: None, parts: list[Scored]) -> Findings:
+        metrics = self.on(Route.BY_UNIT)
+        for column, labelled in self.columns(joined(parts)):
+            for segment, own in each_segment(labelled, self.overall):
+                yield from self._measured(metrics, (segment, column), own)
+
+    def _check_clusters(self, _: None, parts: list[Scored]) -> Findings:
+        for _segment, own in each_segment(joined(parts), self.overall):
+            cluster_of_groups(RowView(own[0]))
+        yield from ()
+
+    def _whole(self, cell: Cell, parts: list[Scored]) -> Findings:
+        views = rescored(joined(parts))
+        for number, metric in self.on(Route.BY_SCORE, Route.WHOLE).items():
+            if self.intervals:
+                yield (number, cell, None), sampling_of(metric, views)
+            else:
+                for score, view in enumerate(views):
+                    yield (number, cell, score), outcome(metric.measure, view)
+
+    def _by_score(self, place: tuple[Cell, int, int], blocks: list[by_score.Block]) -> Findings:
+        (cell, score, part), metrics = place, self.on(Route.BY_SCORE)
+        ranges = by_score.finish([*metrics.values()], part, blocks, self.weighted)
+        return (((number, cell, score), [one]) for number, one in zip(metrics, ranges, strict=True))
+
+    @property
+    def weighted(self) -> bool:
+        return "sample_weight" in self.arguments
+
+    def _scan(self, *chunks: Chunk) -> tuple[Scored, Found]:
+        rows, found = self._checked(chunks)
+        return rows, found | dict(self._in_place(rows, chunks[0].partition) if rows else ())
+
+    def _split(self, *chunks: Chunk) -> list[tuple[int, bytes]]:
+        rows, found = self._scan(*chunks)
+        if not rows:
+            return []
+        position, keyed = (chunks[0].partition, chunks[0].first_row), defaultdict(list)
+        for key, method, what, block in self._blocks(rows):
+            keyed[key].append(pickle.dumps((method, what, block), pickle.HIGHEST_PROTOCOL))
+        blocks = [(key, pickle.dumps((position, own))) for key, own in keyed.items()]
+        return [(-1 - position[0] % _MERGING_KEYS, pickle.dumps(found)), *blocks]
+
+    def _finish(self, key: int, packed: Iterable[bytes]) -> Found:
+        if key < 0:
+            return merged(map(pickle.loads, packed))
+        work = defaultdict(list)
+        # In the frame's order, on which a bootstrap's draws depend.
+        for method, what, block in (
+            pickle.loads(one) for _, own in sorted(map(pickle.loads, packed)) for one in own
+        ):
+            work[method, what].append(block)
+        with across_partitions():
+            return dict(
+                f for m, what in [*work] for f in getattr(self, m)(what, work.pop((m, what)))
+            )
+
+    def run(self, cluster: Cluster) -> Found:
+        if len(self.on(Route.IN_PLACE)) == len(self.metrics):
+            return cluster.fold(partial(_scan_each, self._scan), merged)
+        results = cluster.shuffle(self._split, self._finish, self.parts)
+        return merged(results[key] for key in sorted(results))
+
+
+def _scan_each(scan: Callable[[Chunk], tuple[Scored, Found]], chunks: Iterable[Chunk]) -> Found:
+    return merged(scan(chunk)[1] for chunk in chunks)
