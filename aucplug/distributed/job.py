@@ -60,7 +60,7 @@ def route_of(metric: Metric, sums_by_unit: bool = False) -> Route:
 
 def seeded(metric: Any, partition: int) -> Any:
     """`metric` with no rows and, if it samples, a seed of its own: partitions may be alike."""
-    changes = {
+    changes: dict[str, Callable[[Any], Any]] = {
         "seed": lambda seed: seed << 32 | partition,
         "metric": lambda inner: seeded(inner, partition),
         "metrics": lambda listed: [seeded(inner, partition) for inner in listed],
@@ -180,32 +180,32 @@ class Job:
                 yield ("counts", (segment, column)), np.array(counts, float)
                 yield from self._measured(metrics, (segment, column), own)
 
-    def _blocks(self, rows: Scored) -> Iterator[tuple[int, str, Any, Any]]:
+    def _blocks(self, rows: Scored) -> Iterator[tuple[int, Any, Any, Any]]:
         """The key of each block, the method that finishes it, what it is part of, and its rows."""
         first, parts = rows[0], self.parts
         if self.on(Route.BY_UNIT) and (units := first.clusters or first.ids):
             for part, own in cut(rows, part_of(units, parts), parts):
-                yield part, "_by_unit", None, own
+                yield part, Job._by_unit, None, own
             if first.clusters and first.ids and any(m.needs_groups for m in self.metrics):
                 # A group that strays into two clusters could be seen by no one part.
                 ids = [first.ids, first.clusters, *[first.segments] * bool(first.segments)]
                 keys, _ = GroupIds.of([c for one in ids if one for c in one.columns]).keys()
                 pairs = first[np.unique(keys, return_index=True)[1]]
                 for part, own in cut([pairs], part_of(pairs.ids, parts), parts):  # type: ignore[arg-type]
-                    yield part, "_check_clusters", None, own
+                    yield part, Job._check_clusters, None, own
         if not (ranked := self.on(Route.BY_SCORE, Route.WHOLE)):
             return
         if not self.intervals and not any(metric.needs_groups for metric in ranked.values()):
             rows = without(rows, "ids")
         first_keys, key = {}, 2 * parts
-        for cell, cuts in self.cuts.items():
-            first_keys[cell], key = key, key + sum(len(own) + 1 for own in cuts)
+        for cell, of_scores in self.cuts.items():
+            first_keys[cell], key = key, key + sum(len(cuts) + 1 for cuts in of_scores)
         for column, labelled in self.columns(rows):
             for segment, own in each_segment(labelled, self.overall):
                 if (cell := (segment, column)) not in self.cuts:
                     yield (
                         parts + (crc32(ascii(segment).encode()) + column) % parts,
-                        "_whole",
+                        Job._whole,
                         cell,
                         own,
                     )
@@ -213,7 +213,7 @@ class Job:
                 key = first_keys[cell]
                 for score, cuts in enumerate(self.cuts[cell]):
                     for number, block in enumerate(by_score.split(own[score], cuts)):
-                        yield key, "_by_score", (cell, score, number), block
+                        yield key, Job._by_score, (cell, score, number), block
                         key += 1
 
     def _by_unit(self, _: None, parts: list[Scored]) -> Findings:
@@ -269,9 +269,7 @@ class Job:
         ):
             work[method, what].append(block)
         with across_partitions():
-            return dict(
-                f for m, what in [*work] for f in getattr(self, m)(what, work.pop((m, what)))
-            )
+            return dict(f for m, what in [*work] for f in m(self, what, work.pop((m, what))))
 
     def run(self, cluster: Cluster) -> Found:
         if len(self.on(Route.IN_PLACE)) == len(self.metrics):

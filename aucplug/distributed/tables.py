@@ -140,7 +140,8 @@ def table(cluster: Cluster, request: Request, judge: Judge | None, strict: bool)
     read = partial(_read, request if judge else replace(request, cluster_id=[]))
     job = Job(metrics, cluster.arguments, read, cluster.parts, not judge, False, bool(judge))
     results, names = Results(job, cluster), [None]
-    values, texts = {}, [()]
+    values: dict[str, Any] = {}
+    texts: list[tuple[str, ...]] = [()]
     if request.by:
         rows = results.found.get("slices", SliceRows([], {name: [] for name in request.by}))
         with across_partitions():

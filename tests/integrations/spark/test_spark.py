@@ -183,9 +183,9 @@ def test_a_vector_gives_the_score_of_pos_label(frame):
 
 
 def test_per_column_on_a_vector_and_on_lists_of_columns(frame):
-    scored = frame.withColumn("both", vectors(-frame["p"], frame["w"]))
+    scored = frame.withColumn("both", vectors(frame["p"], frame["w"]))
     expected = (EXACT + roc_auc_score(LOG["click"], LOG["w"])) / 2
-    value = evaluate(scored, PerColumn(AUC()), label="click", score="both")
+    value = evaluate(scored, PerColumn(AUC()), label=["click", "click"], score="both")
     assert value == pytest.approx(expected, abs=1e-12)
     value = evaluate(frame, PerColumn(BucketedAUC()), label=["click", "click"], score=["p", "w"])
     assert value == pytest.approx(expected, abs=1e-12)
