@@ -1,4 +1,4 @@
-"""GAUC in LightGBM, XGBoost, GridSearchCV and Lightning, on students' ratings of lecturers."""
+"""Train in four hosts on students' ratings of lecturers, then judge two of the models."""
 
 import logging
 import time
@@ -20,7 +20,7 @@ import aucplug
 import aucplug_lightgbm as al
 import aucplug_torchmetrics as at
 import aucplug_xgboost as ax
-from aucplug import GAUC
+from aucplug import AUC, GAUC, MRR, NDCG, CalibrationRatio, LogLoss, NormalizedEntropy, RecallAtK
 from aucplug_sklearn import scorer
 
 train, valid = load()
@@ -99,6 +99,20 @@ trainer = lightning.Trainer(
 trainer.fit(Model(), loader(train), loader(valid))
 print(f"Lightning     GAUC {trainer.callback_metrics['val_gauc']:.4f} after 3 epochs\n")
 
+frame = {
+    "liked": valid.liked,
+    "student": valid.student,
+    "tree": search.predict_proba(valid.features)[:, 1],
+    "boosted": booster.predict(valid.features),
+}
+metrics = [GAUC(), AUC(), LogLoss(), NormalizedEntropy(), CalibrationRatio()]
+metrics += [NDCG(5), MRR(), RecallAtK(5)]
+table = aucplug.evaluate(
+    frame, metrics, label="liked", score=["tree", "boosted"], group_id="student", level=0.95
+)
+print(f"The search's tree and LightGBM, with 95% intervals:\n{table}\n")
+print(f"Verdict: {next(filter(None, table.comparisons))}\n")
+
 
 def usual_gauc(liked, scores, student):
     frame = pd.DataFrame({"liked": liked, "score": scores, "student": student})
@@ -107,7 +121,7 @@ def usual_gauc(liked, scores, student):
     return np.average(aucs, weights=[len(rows) for rows in groups])
 
 
-columns = valid.liked, booster.predict(valid.features), valid.student
+columns = valid.liked, frame["boosted"], valid.student
 aucplug.gauc(*columns)  # the first call in a process loads the compiled code
 seconds = []
 for name, function in ("pandas and scikit-learn loop", usual_gauc), ("aucplug.gauc", aucplug.gauc):
