@@ -4,11 +4,6 @@
 >>> evaluate = Evaluator([AUC(), GAUC()], "pass group_id")
 >>> evaluate(Targets([1, 0, 1, 0], query_sizes=[2, 2]), [0.9, 0.7, 0.6, 0.4])
 {'auc_exact': 0.75, 'auc_grouped': 1.0}
->>> rule, best = StoppingRule(rounds=2, min_rounds=2), None
->>> for round_, value in enumerate([0.9, 0.6, 0.7, 0.7, 0.65], start=1):
-...     best = rule.better(best, Best(round_, value))
->>> best.round, rule.is_over(best, 4), rule.is_over(best, 5)
-(3, False, True)
 """
 
 from aucplug.boosting.evaluator import (
@@ -16,7 +11,6 @@ from aucplug.boosting.evaluator import (
     Metrics,
     Targets,
     checked_ids,
-    members,
     named_sets,
     naming_set,
 )
@@ -35,7 +29,6 @@ __all__ = [
     "StoppingRule",
     "Targets",
     "checked_ids",
-    "members",
     "named_sets",
     "naming_set",
     "publish",

@@ -1,7 +1,8 @@
 """Metrics on evaluation sets that are scored again after every round of training."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,32 +33,10 @@ class Targets(NamedTuple):
 
     def same_as(self, other: "Targets") -> bool:
         """Whether a metric bound to these would also be right for `other`."""
-        return (
-            self.group_id is other.group_id
-            and np.array_equal(self.y_true, other.y_true)
-            and np.array_equal(self.sample_weight, other.sample_weight)
-            and np.array_equal(self.query_sizes, other.query_sizes)
+        pairs: Any = zip(self, other, strict=True)
+        return self.group_id is other.group_id and all(
+            ours is theirs or np.array_equal(ours, theirs) for ours, theirs in pairs
         )
-
-
-def members(metrics: MetricSet) -> dict[str, Metric]:
-    """The metric behind each key of the set's values."""
-    tasks = range(len(metrics.tasks or [0]))
-    return {metrics.key(task, metric): metric for task in tasks for metric in metrics.metrics}
-
-
-def _in_few_sets(metrics: Sequence[Metric]) -> list[MetricSet]:
-    """Sets that hold these metrics, each set reading the labels and scores in one way."""
-    sets: list[MetricSet] = []
-    for metric in metrics:
-        for place, other in enumerate(sets):
-            with suppress(InputError):
-                if (other.score_scale == "logit") == (metric.score_scale == "logit"):
-                    sets[place] = MetricSet([*other.metrics, metric])
-                    break
-        else:
-            sets.append(MetricSet([metric]))
-    return sets
 
 
 class Evaluator:
@@ -66,42 +45,24 @@ class Evaluator:
     Parameters
     ----------
     metrics : Metric, a list of them or a MetricSet
-        Only their settings are used.
+        Only their settings are used. The attribute of this name has each by the name of its value.
     how_to_pass_ids : str
         The cure to name when a grouped metric meets a set without ids.
-
-    Attributes
-    ----------
-    metrics : dict of Metric
-        The metric behind each value, in the order given.
     """
 
     def __init__(self, metrics: Metrics, how_to_pass_ids: str) -> None:
-        if isinstance(metrics, MetricSet):
-            self.sets, self.metrics = [metrics.fresh()], members(metrics)
-        else:
-            listed: list[Any] = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
-            if not listed or not all(isinstance(metric, Metric) for metric in listed):
-                raise InputError(
-                    f"metric is {metrics!r}; pass an aucplug metric such as GAUC(), a list of "
-                    "them or one MetricSet"
-                )
-            self.sets = _in_few_sets(listed)
-            self.metrics = {metric.name: metric.fresh() for metric in listed}
-            if len(self.metrics) < len(listed):
-                names = ", ".join(metric.name for metric in listed)
-                raise InputError(f"the metrics' names repeat ({names}); list each metric once")
-        self.needs_groups = any(each.needs_groups for each in self.sets)
+        self._set = metrics.fresh() if isinstance(metrics, MetricSet) else MetricSet(metrics)
+        self.metrics, self.needs_groups = self._set.members(), self._set.needs_groups
         self._how_to_pass_ids = how_to_pass_ids
-        self._bound: PerObject[tuple[Targets, list[Callable[[Any], Any]]]] = PerObject()
+        self._bound: PerObject[tuple[Targets, Callable[[Any], dict[str, float]]]] = PerObject()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "sets" not in state:  # as release 0.1.0 pickled it
-            self.sets = _in_few_sets([*self.metrics.values()])
+    @cached_property
+    def _set(self) -> MetricSet:
+        """Made on demand for the pickles of release 0.1.0, which hold only `metrics`."""
+        return MetricSet([*self.metrics.values()])
 
     def __repr__(self) -> str:
-        return ", ".join(metric.specification for metric in self.metrics.values())
+        return ", ".join(metric.specification for metric in self._set.metrics)
 
     def __call__(self, targets: Targets, y_score: Any, source: Any = None) -> dict[str, float]:
         """Each metric's value by name. Raises UndefinedMetricError rather than give NaN.
@@ -112,54 +73,42 @@ class Evaluator:
         scores = self._scores(targets, y_score)
         bound = None if source is None else self._bound.get(source)
         if bound is None or not bound[0].same_as(targets):
-            keywords = self._keywords(targets)
-            bound = targets, [each.bind(targets.y_true, **keywords) for each in self.sets]
+            bound = targets, self._set.bind(targets.y_true, **self._keywords(targets))
             if source is not None:
                 self._bound[source] = bound
-        return self._in_order([score(own) for score, own in zip(bound[1], scores, strict=True)])
+        return bound[1](scores)
 
-    def share(self, targets: Targets, y_score: Any) -> list[dict[str, Any]]:
+    def share(self, targets: Targets, y_score: Any) -> dict[str, Any]:
         """One worker's rows as plain data for `merged`. It names no class, a user's included."""
-        states = [each.fresh() for each in self.sets]
+        own = self._set.fresh()
         if len(targets.y_true):
-            keywords = self._keywords(targets)
-            for state, scores in zip(states, self._scores(targets, y_score), strict=True):
-                state.update(targets.y_true, scores, **keywords)
-        return [state.snapshot() for state in states]
+            own.update(targets.y_true, self._scores(targets, y_score), **self._keywords(targets))
+        return own.snapshot()
 
-    def merged(self, shares: Sequence[list[dict[str, Any]]]) -> dict[str, float]:
+    def merged(self, shares: Sequence[dict[str, Any]]) -> dict[str, float]:
         """Each metric's value over the rows of every worker's `share`."""
-        wholes = [each.fresh() for each in self.sets]
+        whole = self._set.fresh()
         for share in shares:
-            for whole, snapshot in zip(wholes, share, strict=True):
-                whole.merge(unpickle(MetricSet, whole.settings, snapshot))
-        return self._in_order([whole.compute(strict=True) for whole in wholes])
+            whole.merge(unpickle(MetricSet, whole.settings, share))
+        return whole.compute(strict=True)
 
-    def _in_order(self, parts: list[dict[str, float]]) -> dict[str, float]:
-        values = {name: value for part in parts for name, value in part.items()}
-        return {name: values[name] for name in self.metrics}
-
-    def _scores(self, targets: Targets, y_score: Any) -> list[Any]:
-        if isinstance(y_score, Predictions):
-            return [y_score.scores_for(each, targets.y_true) for each in self.sets]
-        return [y_score] * len(self.sets)
+    def _scores(self, targets: Targets, y_score: Any) -> Any:
+        is_scaled = isinstance(y_score, Predictions)
+        return y_score.scores_for(self._set, targets.y_true) if is_scaled else y_score
 
     def _keywords(self, targets: Targets) -> dict[str, Any]:
-        for pos_label in (each.pos_label for each in self.sets):
-            if isinstance(pos_label, int | float) and np.any(np.greater(targets.y_true, pos_label)):
-                raise InputError(
-                    f"pos_label is {pos_label}, but a booster's scores rise with the largest "
-                    f"label, {np.max(targets.y_true):g}, so the best model would score worst; "
-                    "train on y == pos_label, and leave pos_label out"
-                )
+        pos_label = self._set.pos_label
+        if isinstance(pos_label, int | float) and np.any(np.greater(targets.y_true, pos_label)):
+            raise InputError(
+                f"pos_label is {pos_label}, but a booster's scores rise with the largest label, "
+                f"{np.max(targets.y_true):g}, so the best model would score worst; train on "
+                "y == pos_label, and leave pos_label out"
+            )
         ids: Any = targets.group_id
         if self.needs_groups and ids is None:
             if targets.query_sizes is None:
-                grouped = next(metric for metric in self.metrics.values() if metric.needs_groups)
-                raise InputError(
-                    f"{grouped.specification} needs a group_id for every evaluation set; "
-                    + self._how_to_pass_ids
-                )
+                cause = f"for {self!r}, every evaluation set needs a group_id"
+                raise InputError(cause, self._how_to_pass_ids)
             ids = np.repeat(np.arange(len(targets.query_sizes)), targets.query_sizes)
         return {"group_id": ids, "sample_weight": targets.sample_weight}
 

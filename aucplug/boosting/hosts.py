@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -21,14 +22,18 @@ class PerObject(WeakKeyDictionary[Any, Value]):
         return type(self)()
 
 
+@cache
+def _codes(functions: tuple[Callable[..., Any], ...]) -> set[int]:
+    return {id(inspect.unwrap(function).__code__) for function in functions}
+
+
 def running(*functions: Callable[..., Any]) -> Mapping[str, Any]:
     """The variables of the innermost call in progress of any of these functions; empty if none.
 
     Hosts do not tell a metric which model or loop it serves. Naming the function itself, and not
     its name, means that a host which drops it causes an error and does not disable a guard.
     """
-    codes = {id(inspect.unwrap(function).__code__) for function in functions}
-    frame = inspect.currentframe()
+    codes, frame = _codes(functions), inspect.currentframe()
     while frame and id(frame.f_code) not in codes:
         frame = frame.f_back
     return frame.f_locals if frame else {}

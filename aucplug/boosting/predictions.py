@@ -1,5 +1,6 @@
 """From what a model predicts to the scores that a metric needs."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -33,7 +34,7 @@ class Predictions(NamedTuple):
 
     def scores_for(self, metric: Metric | MetricSet, y_true: Any) -> Any:
         """The values on the scale that `metric` needs. Raises InputError if that is unknown."""
-        columns = int(np.prod(self.values.shape[1:]))
+        columns = math.prod(self.values.shape[1:])
         if (columns > 1) != metric.multi_column:
             raise InputError(
                 f"the model gives {columns} value(s) per row, which does not suit "
@@ -47,15 +48,14 @@ class Predictions(NamedTuple):
             return self.values
         if self.scale == "margin":
             raise InputError(
-                f"{metric.specification} needs probabilities, and {self.origin} gives margins",
-                f"if they are logits, give {'PerColumn' if of_classes else 'the metric'} "
-                "from_logits=True (in a metric of your own, take score_scale = 'logit')",
+                f"{metric.specification} needs probabilities, and {self.origin} gives margins; if "
+                f"they are logits, give {'PerColumn' if of_classes else 'the metric'} "
+                "from_logits=True, and leave them as they are"
             )
         if self.scale == "order":
             raise InputError(
                 f"{metric.specification} needs probabilities or logits, and {self.origin} gives "
-                "neither; train a classifier on a logistic loss, or use a metric of order alone, "
-                "such as AUC()"
+                "neither; train on a logistic loss, or use a metric of order alone, such as AUC()"
             )
         if needed == "logit" and self.exact_logits:
             return self.exact_logits()

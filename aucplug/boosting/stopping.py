@@ -1,15 +1,15 @@
 """When to stop training, and which round to keep."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from aucplug.boosting.evaluator import Evaluator, Metrics
 from aucplug.boosting.hosts import PerObject
 from aucplug.errors import InputError
+from aucplug.inputs.settings import check_count
 from aucplug.metrics.base import Metric
 
 
@@ -33,15 +33,10 @@ class StoppingRule:
     min_delta: float = 0.0
 
     def __post_init__(self) -> None:
-        for name, kind, least in (
-            ("rounds", Integral, 1),
-            ("min_rounds", Integral, 0),
-            ("min_delta", Real, 0),
-        ):
-            value: Any = getattr(self, name)
-            if not (isinstance(value, kind) and least <= float(value) < np.inf):
-                number = "whole number" if kind is Integral else "number"
-                raise InputError(f"{name} is {value!r}; pass a {number} of {least} or more")
+        check_count("rounds", self.rounds)
+        check_count("min_rounds", self.min_rounds, 0)
+        if not (isinstance(self.min_delta, Real) and 0 <= self.min_delta < math.inf):
+            raise InputError(f"min_delta is {self.min_delta!r}; pass a number of 0 or more")
 
     def better(self, best: Best | None, latest: Best, higher_is_better: bool = True) -> Best:
         """Whichever of the two is now the best."""

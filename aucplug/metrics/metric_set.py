@@ -214,6 +214,11 @@ class MetricSet(Accumulator):
         parts = self.tasks and self.tasks[task], metric.name, segment
         return "/".join(str(part) for part in parts if part is not None)
 
+    def members(self) -> dict[str, Metric]:
+        """The metric behind each value over all segments, by its key."""
+        tasks = range(len(self.tasks or [0]))
+        return {self.key(task, metric): metric for task in tasks for metric in self.metrics}
+
     def cells(self, rows: RowView) -> Iterator[tuple[int, str | None, RowView]]:
         """The number of each task, with None and all its rows, then with each segment's."""
         whole = rows.batch.known is None and not self.tasks
@@ -262,6 +267,7 @@ class MetricSet(Accumulator):
 
     def _bound(self, targets: Batch, common: dict[Hashable, Any], y_score: Any) -> dict[str, float]:
         outcomes = self._outcomes_of_rows(RowView(self.scored(targets, y_score), common))
-        overall = [self.key(t, m) for t in range(len(self.tasks or [0])) for m in self.metrics]
-        settle_named({key: outcomes[key] for key in overall}, strict=True)
+        if all(isinstance(value, float) for value in outcomes.values()):
+            return outcomes  # type: ignore[return-value]
+        settle_named({key: outcomes[key] for key in self.members()}, strict=True)
         return settle_named(outcomes)

@@ -1,4 +1,4 @@
-"""The object that CatBoost asks for a value after each round."""
+"""The object that CatBoost asks for a value after each round, with all its undocumented parts."""
 
 from functools import partial
 from typing import Any, Self
@@ -28,18 +28,14 @@ def eval_metric(metric: Metric, *, loss_function: str | None = None) -> Any:
         "MultiClassOneVsAll", "MultiLogloss" or "MultiCrossEntropy".
     """
     if not isinstance(metric, Metric):
-        raise InputError(
-            f"metric is {metric!r}; pass an aucplug metric, such as AUC(), and only one"
-        )
-    require_direction(
-        metric, "stop on LogLoss(), and apply this metric to predict_proba afterwards"
-    )
+        raise InputError(f"metric is {metric!r}; pass an aucplug metric, and only one")
+    require_direction(metric, "stop on LogLoss(), and score predict_proba afterwards")
     if metric.needs_groups:
         raise InputError(
             f"{metric.specification} needs group_id, but CatBoost gives a custom metric no ids, "
             "shuffles rows, and does not say which set it is scoring; after training, score "
-            "model.staged_predict(X, 'RawFormulaVal') with metric.bind(y, group_id=...), and "
-            "model.shrink() to the best round"
+            "model.staged_predict(X), for a classifier with prediction_type='RawFormulaVal', by "
+            "metric.bind(y, group_id=...), and model.shrink() to the best round"
         )
     if metric.pos_label is not None or metric.settings.get("classes") is not None:
         raise InputError(

@@ -40,12 +40,7 @@ class feval:
     """Metrics as the `feval` of `lightgbm.train`, `lightgbm.cv` and `Booster.eval`.
 
     LightGBM's own early stopping then follows these, and a built-in metric only if you name it.
-
-    Parameters
-    ----------
-    metric : Metric, a list of them or a MetricSet
-        Grouped metrics take their ids from `with_groups`, or else from a ranking Dataset's
-        `group`.
+    Grouped metrics take their ids from `with_groups`, or else from a ranking Dataset's `group`.
     """
 
     def __init__(self, metric: Metrics) -> None:
@@ -65,11 +60,8 @@ class feval:
 class eval_metric:
     """Metrics as the `eval_metric` of a scikit-learn estimator's `fit`.
 
-    Parameters
-    ----------
-    metric : Metric, a list of them or a MetricSet
-        Grouped metrics work here only with `LGBMRanker`, by its `eval_group`. For other ids use
-        the callback `early_stopping` or `evaluation`.
+    Grouped metrics work here only with `LGBMRanker`, by its `eval_group`. For other ids use the
+    callback `early_stopping` or `evaluation`.
     """
 
     def __init__(self, metric: Metrics) -> None:

@@ -113,7 +113,7 @@ class _Guided:
         results = self.history[env.iteration] = env.evaluation_result_list or []
         silent = {name for name, direction in self.directions.items() if direction is None}
         if any(self.directions.get(result[1]) is not None for result in results):
-            silent |= self.unasked
+            silent |= self.unasked - self.directions.keys()
         deciding = [result for result in results if result[1] not in silent]
         if results and not deciding:
             raise InputError(

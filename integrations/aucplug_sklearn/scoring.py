@@ -6,7 +6,7 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from aucplug import InputError, Metric, MetricSet, UndefinedMetricError
-from aucplug.boosting import Metrics, members, require_direction
+from aucplug.boosting import Metrics, require_direction
 from aucplug_sklearn import internals
 from aucplug_sklearn.responses import rows_for
 
@@ -90,7 +90,7 @@ class scorer(internals.ScorerProtocol):
         self.response_method = response_method
         # Asking for ids alone would let a weighted search be scored without its weights.
         self._requests: dict[str, bool | str | None] = {"sample_weight": True}
-        if metric.needs_groups and index is None and column is None:
+        if metric.needs_groups and names is None:
             self._requests["group_id"] = True
 
     def __call__(
@@ -102,13 +102,11 @@ class scorer(internals.ScorerProtocol):
         group_id: Any = None,
         sample_weight: Any = None,
     ) -> Any:
-        """The metric of `estimator` on these rows; NaN with a warning if it has none."""
+        """The metric of `estimator` on these rows. Outside a search, NaN if it has none."""
         try:
             group_id = self._ids(X, group_id)
-            metric, labels, scores = rows_for(
-                self.metric, estimator, X, y_true, self.response_method
-            )
-            metric.update(labels, scores, group_id, sample_weight=sample_weight)
+            metric, y, scores = rows_for(self.metric, estimator, X, y_true, self.response_method)
+            metric.update(y, scores, group_id, sample_weight=sample_weight)
             # A fold that has no value for one candidate has none for any, so none can be chosen.
             return self._upward(metric.compute(strict=internals.is_choosing()))
         except (InputError, UndefinedMetricError) as error:
@@ -120,7 +118,7 @@ class scorer(internals.ScorerProtocol):
         """The value, or each of a set's, with the sign at which higher is better."""
         if isinstance(self.metric, Metric):
             return value if self.metric.higher_is_better else -value
-        metrics = members(self.metric)
+        metrics = self.metric.members()
         if chosen := metrics.get(internals.refit_name()):
             require_direction(chosen, "give refit the name of another metric")
         return {

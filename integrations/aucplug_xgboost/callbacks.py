@@ -7,16 +7,8 @@ from typing import Any, TypeVar
 
 import xgboost as xgb
 
-from aucplug import GroupIds, InputError
-from aucplug.boosting import (
-    EarlyStopping,
-    Evaluator,
-    Metrics,
-    PerObject,
-    checked_ids,
-    named_sets,
-    naming_set,
-)
+from aucplug import GroupIds, InputError, boosting
+from aucplug.boosting import EarlyStopping, Evaluator, Metrics, PerObject
 from aucplug_xgboost import internals
 from aucplug_xgboost.functions import results
 from aucplug_xgboost.matrices import targets_of
@@ -28,13 +20,8 @@ class evaluation(xgb.callback.TrainingCallback):
     """A callback that adds metrics, unrounded, to the results of every evaluation set.
 
     For `xgboost.train`, `xgboost.cv`, the scikit-learn estimators and their Dask forms. It holds
-    only settings, so an estimator that has it pickles and clones.
-
-    Parameters
-    ----------
-    metric : Metric, a list of them or a MetricSet
-        Grouped metrics take their ids from `with_groups`, `fit` or `dask_groups`, or else from a
-        ranking matrix's `qid`.
+    only settings, so an estimator that has it pickles and clones. Grouped metrics take their ids
+    from `with_groups`, `fit` or `dask_groups`, or else from a ranking matrix's `qid`.
     """
 
     def __init__(self, metric: Metrics) -> None:
@@ -62,14 +49,13 @@ class evaluation(xgb.callback.TrainingCallback):
         custom_objective: bool,
     ) -> Iterator[tuple[str, str, float]]:
         self._validation_names[booster] = [name for matrix, name in evals if matrix is not dtrain]
-        for name, matrix in named_sets([(name, matrix) for matrix, name in evals]).items():
+        for name, matrix in boosting.named_sets([pair[::-1] for pair in evals]).items():
             targets = targets_of(matrix)
             if name in self._ids:
                 targets = targets._replace(group_id=self._ids[name])
             current = internals.Evaluation(booster, matrix, custom_objective)
-            with naming_set(name):
-                found = results(self._evaluate, targets, current)
-            yield from ((name, *result) for result in found)
+            with boosting.naming_set(name):
+                yield from ((name, *each) for each in results(self._evaluate, targets, current))
 
 
 class early_stopping(EarlyStopping, evaluation):
@@ -150,7 +136,7 @@ def fit(
     if not all(isinstance(triple, tuple | list) and len(triple) == 3 for triple in eval_set):
         raise InputError("eval_set must be a list of (X, y, group_id) triples")
     ids = {
-        f"validation_{index}": checked_ids(group_id, len(labels))
+        f"validation_{index}": boosting.checked_ids(group_id, len(labels))
         for index, (_, labels, group_id) in enumerate(eval_set)
     }
 

@@ -78,13 +78,7 @@ class custom_metric:
     """Metrics as the `custom_metric` of `xgboost.train`, `xgboost.cv` and `xgboost.dask.train`.
 
     XGBoost rounds the values to six decimals. Its `early_stopping_rounds` follows the last
-    metric on the last set, in that metric's direction.
-
-    Parameters
-    ----------
-    metric : Metric, a list of them or a MetricSet
-        Grouped metrics take their ids from `with_groups` or `dask_groups`, or else from a
-        ranking matrix's `qid`.
+    metric on the last set, in that metric's direction. Ids come as for `evaluation`.
     """
 
     def __init__(self, metric: Metrics) -> None:
@@ -104,10 +98,6 @@ class eval_metric:
 
     For grouped metrics, several at once or `XGBRanker`, use the callback `early_stopping` or
     `evaluation`.
-
-    Parameters
-    ----------
-    metric : Metric
     """
 
     def __init__(self, metric: Metric) -> None:

@@ -152,10 +152,12 @@ def test_several_metrics_share_one_arrangement(run, together, monkeypatch):
     )
 
 
-def test_one_list_may_need_both_scales(run):
-    result = run([LogLoss(from_logits=True), AUC(), LogLoss()])
+def test_a_list_takes_one_scale(run):
+    with pytest.raises(InputError, match="from_logits on all or none"):
+        run([LogLoss(from_logits=True), LogLoss()])
+    result = run([AUC(), LogLoss(from_logits=True)])
     loss = log_loss(VALID.y, expit(result.margins))
-    assert last(result, 3) == near([loss, VALID.auc(result.margins), loss])
+    assert last(result, 2) == near([VALID.auc(result.margins), loss])
 
 
 def test_a_custom_objectives_margins_are_logits_only_on_the_users_word(run):

@@ -8,6 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import aucplug
 from tests import oracle
+from tests.core.conformance_table import SUBJECTS
 from tests.stored import contents
 from tests.stored.contents import (
     ALL,
@@ -49,7 +50,15 @@ def per_class(r, w):
     return roc_auc_score(contents.CLASSES[r], contents.CLASS_SCORES[r], multi_class="ovr")
 
 
+def as_in_conformance(metric):
+    (value,) = (value for other, value in SUBJECTS if other.specification == metric.specification)
+    return lambda r, w: value(LABELS[r], SCORES[r], USERS[r], w)
+
+
 ORACLES = {
+    "top_auc": as_in_conformance(aucplug.TopAUC(0.5)),
+    "ks": as_in_conformance(aucplug.KS()),
+    "ndcg": as_in_conformance(aucplug.NDCG(2)),
     "auc": auc,
     "auc_weighted": auc,
     "auc_max_fpr": lambda r, w: roc_auc_score(LABELS[r], SCORES[r], max_fpr=0.3),
@@ -76,7 +85,7 @@ def check(name, metric, rows):
     empty, _, weighted = contents.metrics()[name]
     assert type(metric) is type(empty)
     assert metric.specification == empty.specification
-    if name not in ORACLES:  # the conformance suite holds today's metric to an oracle
+    if name not in ORACLES:  # a full reservoir, which must go on drawing the same sample
         assert metric.compute() == pytest.approx(feed(name, empty, rows).compute(), abs=1e-12)
         return
     expected = ORACLES[name](rows, WEIGHTS[rows] if weighted else None)

@@ -85,6 +85,15 @@ def test_lightgbm():
     assert booster.best_score["valid_0"]["auc_grouped"] == gauc(booster.predict(FEATURES))
 
 
+def test_a_lightgbm_callback_now_runs_first():
+    seen = []
+    callbacks = [lambda env: seen.append(len(env.evaluation_result_list))]
+    callbacks += [opened("lightgbm_early_stopping")]
+    sets = lightgbm.Dataset(*TRAIN), 1, [lightgbm.Dataset(FEATURES, LABELS)]
+    lightgbm.train({"metric": "None", "verbose": -1}, *sets, callbacks=callbacks)
+    assert seen == [2]
+
+
 def test_xgboost():
     model = opened("xgboost_model")
     assert model.best_score == gauc(chances(model))

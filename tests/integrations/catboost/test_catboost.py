@@ -23,6 +23,7 @@ from aucplug import (
     PerColumn,
 )
 from aucplug_catboost import eval_metric
+from tests import oracle
 from tests.integrations.boosters import Brier
 
 # CatBoost warns when it fails to compile a custom metric with Numba.
@@ -194,6 +195,15 @@ def test_a_fitted_model_pickles_and_clones():
 def test_refused_before_training(metric, options, cause):
     with pytest.raises(InputError, match=cause):
         eval_metric(metric, **options)
+
+
+@pytest.mark.parametrize("kind", [CatBoostClassifier, CatBoostRanker])
+def test_the_cure_for_a_grouped_metric_finds_the_best_round(kind):
+    model = model_with(None, kind, iterations=12).fit(Pool(X, y, group_id=np.arange(600) // 10))
+    options = {"prediction_type": "RawFormulaVal"} if kind is CatBoostClassifier else {}
+    history = [*map(GAUC().bind(yv, group_id=wv), model.staged_predict(Xv, **options))]
+    model.shrink(int(np.argmax(history)) + 1)
+    assert oracle.gauc(yv, model.predict(Xv, **options), wv) == close(max(history))
 
 
 def test_training_stops_rather_than_log_a_meaningless_value():

@@ -8,9 +8,10 @@ import numpy as np
 import optuna
 import pytest
 from optuna_integration import LightGBMPruningCallback
+from sklearn.metrics import log_loss
 
 import aucplug_lightgbm as al
-from aucplug import AUC, GAUC, InputError
+from aucplug import AUC, GAUC, InputError, LogLoss
 from tests.integrations.boosters import TRAIN, VALID, best_round
 from tests.integrations.lightgbm.support import NO_METRIC, PARAMS, dataset, exactly, train
 
@@ -82,6 +83,18 @@ def test_the_same_in_an_estimator(rounds, settings, named, decider):
         callbacks=own_stopping(first_metric_only=True),
     )
     assert model.best_iteration_ == rounds[decider]
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"application": "xentropy"}, {"objective": "binary", "sigmoid": 2.0}, {"loss": "BINARY"}],
+)
+def test_the_objective_is_known_under_any_alias(params):
+    own = dataset(TRAIN)
+    booster = lgb.Booster(params | {"verbose": -1}, own)
+    booster.update()
+    value = booster.eval_train(al.feval(LogLoss()))[-1][2]
+    assert value == exactly(log_loss(TRAIN.y, booster.predict(TRAIN.X)))
 
 
 def test_a_subset_takes_its_ids_from_the_whole_and_from_nowhere_else():

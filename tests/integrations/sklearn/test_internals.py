@@ -62,6 +62,13 @@ def test_a_selector_loses_the_index_and_the_cure_finds_the_features(kind):
     assert selector.get_support().tolist() == [False, False, True, True]
 
 
+def test_the_same_cure_serves_a_search_within_a_pipeline():
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = CHOOSERS["search"](scoring=scorer(GAUC()), cv=[(np.arange(400),) * 2])
+        model = make_pipeline(StandardScaler(), search).fit(INDEXED, y, group_id=user)
+    assert search.best_score_ == pytest.approx(TRAIN.gauc(model.decision_function(INDEXED)))
+
+
 def test_an_estimator_that_does_not_suit_the_metric_stops_a_search():
     with pytest.raises(InputError, match="use PerColumn"):
         CHOOSERS["search"](scoring=scorer(AUC())).fit(X, user % 3)

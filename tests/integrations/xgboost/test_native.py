@@ -110,15 +110,14 @@ def test_optunas_pruner_finds_the_metric_though_it_is_listed_first():
 
 
 @pytest.mark.parametrize("objective", ["binary:logitraw", "binary:logistic"])
-def test_a_loss_gets_its_scale_even_where_float32_probabilities_saturate(using, objective):
-    offset = 30.0 * (np.arange(240) < 5)
-    sets = {"valid": matrix(VALID, base_margin=offset), "plain": matrix(VALID)}
-    metrics = [aucplug.LogLoss(from_logits=True), aucplug.LogLoss()]
-    booster, log = train(sets, PARAMS | {"objective": objective}, **using(metrics))
-    for name, metric in zip(sets, metrics, strict=True):
-        margins = booster.predict(sets[name], output_margin=True).astype(float)
-        expected = np.logaddexp(0, np.where(VALID.y, -margins, margins)).mean()
-        assert log[name][metric.name][-1] == pytest.approx(expected, abs=1e-6)
+@pytest.mark.parametrize(("from_logits", "offset"), [(False, 0.0), (True, 30.0)])
+def test_a_loss_gets_its_scale_even_where_float32_saturates(using, objective, from_logits, offset):
+    valid = matrix(VALID, base_margin=offset * (np.arange(240) < 5))
+    metric = aucplug.LogLoss(from_logits)
+    booster, log = train({"valid": valid}, PARAMS | {"objective": objective}, **using(metric))
+    margins = booster.predict(valid, output_margin=True).astype(float)
+    expected = np.logaddexp(0, np.where(VALID.y, -margins, margins)).mean()
+    assert log["valid"][metric.name][-1] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(("metric", "maximize"), [(AUC(), False), (aucplug.LogLoss(), True)])
