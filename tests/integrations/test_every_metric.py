@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
@@ -24,13 +25,15 @@ class Case:
     def __init__(self, metric, oracle, weighted):
         self.metric, self.oracle = metric, oracle
         self.classes = 3 if metric.multi_column else 2
-        self.X, self.y, self.user, weight = rows(0, classes=self.classes)
+        self.X, self.y, self.user, weight = rows(0, classes=3)
+        if not metric.multi_column:  # with half the rows positive, a low precision is always met
+            self.y = self.y // 2
         self.weight = weight if weighted else None
 
     def value(self, scores, tolerance=1e-12):
         labels = np.eye(self.classes, dtype=int)[self.y] if self.metric.multi_column else self.y
         expected = self.oracle(labels, scores.astype(float), self.user, self.weight)
-        assert 0.5 != expected < 1
+        assert self.metric.chance != expected < 1
         return pytest.approx(expected, abs=tolerance)
 
 
@@ -86,6 +89,7 @@ def test_a_scikit_learn_search_on_named_classes(case):
 @all_paths
 def test_torchmetrics(case, path):
     scores = (case.X[:, : case.classes] if case.metric.multi_column else case.X[:, 0]).round(1)
+    scores = expit(scores) if case.metric.multi_column else scores
     ids = case.user if case.metric.needs_groups else None
     columns = {"preds": scores, "target": case.y, "group_id": ids, "sample_weight": case.weight}
     columns = {name: column for name, column in columns.items() if column is not None}
