@@ -2,9 +2,10 @@
 
 import os
 import threading
+from _thread import LockType, start_new_thread
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -44,34 +45,32 @@ def _share(
     waiting = iter(range(len(items)))
     errors: list[BaseException] = []
 
-    def work(busy: AbstractContextManager[Any]) -> None:
-        with busy:
-            try:
-                for index in waiting:
-                    if errors:
-                        return
-                    results[index] = function(items[index])
-            except BaseException as error:
-                errors.append(error)
+    def work(done: LockType | None = None) -> None:
+        try:
+            for index in waiting:
+                if errors:
+                    return
+                results[index] = function(items[index])
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            if done:
+                done.release()
 
-    locks = [threading.Lock() for _ in range(helpers)]
-    threads = [threading.Thread(target=work, args=[lock]) for lock in locks]
+    # Ctrl-C inside `Thread.start` or `join` loses the thread. Bare threads are started and counted
+    # in one step, which no signal can split, and the wait for their locks can be repeated.
+    locks = [lock for lock in (threading.Lock() for _ in range(helpers)) if lock.acquire()]
+    started: list[int] = []
     while True:
         try:
             if not errors:
-                try:
-                    for thread in threads:
-                        thread.start()
-                except RuntimeError:  # no thread to be had, as while Python exits
-                    take_part = True
-                if take_part:
-                    work(nullcontext())
-            for thread, lock in zip(threads, locks, strict=True):
-                # A `join` that Ctrl-C has cut short takes its thread for finished; a lock does not.
+                with suppress(RuntimeError):  # no thread to be had, as while Python exits
+                    started.extend(map(start_new_thread, [work] * helpers, zip(locks)))
+                if take_part or not started:
+                    work()
+            for lock in locks[: len(started)]:
                 with lock:
                     pass
-                with suppress(RuntimeError):  # it never started
-                    thread.join()
             break
         except BaseException as error:
             errors.append(error)
@@ -89,7 +88,7 @@ def run(function: Callable[[Item], Result], items: Sequence[Item], threads: int)
 
 def uninterrupted(function: Callable[..., Result], *arguments: Any) -> Result:
     """`function(*arguments)`, with Ctrl-C held until it ends: only the main thread gets it."""
-    if threading.current_thread() is not threading.main_thread():
+    if threading.get_ident() != threading.main_thread().ident:
         return function(*arguments)
     return _share(lambda given: function(*given), [arguments], 1, take_part=False)[0]
 

@@ -150,7 +150,7 @@ def test_ctrl_c_waits_for_the_threads_and_stops_the_work():
     def job(item):
         begun.append(item)
         both.wait(60)
-        if threading.current_thread() is not threading.main_thread():
+        if threading.get_ident() != threading.main_thread().ident:
             for _ in range(2):
                 time.sleep(0.05)
                 interrupt()
@@ -166,9 +166,9 @@ def test_ctrl_c_waits_for_the_threads_and_stops_the_work():
 
 
 def test_work_goes_on_where_no_thread_can_start(monkeypatch):
-    def refuse(_):
+    def refuse(*_):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(threading.Thread, "start", refuse)
+    monkeypatch.setattr(threads, "start_new_thread", refuse)
     assert threads.run(abs, [-1, -2], 2) == [1, 2]
     assert call(1) == (4, False)
