@@ -22,7 +22,6 @@ from aucplug.inputs.containers import (
     stack_tensors,
 )
 from aucplug.inputs.words import Words
-from aucplug.kernels.interning import PADDING
 from aucplug.kernels.jit import Array
 from aucplug.kernels.ordering import take
 from aucplug.kernels.threads import over_rows
@@ -180,10 +179,8 @@ def _from_arrow(values: Any) -> IdColumn:
 
 
 def _polars_words(values: Any) -> tuple[Array, Words]:
-    # The slack that the kernels need, added here, spares a copy of all the text.
-    data = values.clone().append(values.clear().extend_constant(" " * PADDING, 1)).str.join("")
-    offsets = words.offsets_of(values.str.len_bytes().to_numpy())
-    return words.encode_serially(np.frombuffer(data.cast(bytes).item(), np.uint8), offsets, True)
+    data = np.frombuffer(values.str.join("").cast(bytes).item(), np.uint8)
+    return words.encode_serially(data, words.offsets_of(values.str.len_bytes().to_numpy()), True)
 
 
 def _from_polars(values: Any) -> IdColumn:

@@ -17,8 +17,9 @@ from aucplug.kernels.threads import over_chunks, over_rows
 
 # The fewest rows that repay each method's start-up.
 FEWEST_TO_COUNT = 1 << 18
-_FEWEST_TO_LOOK_UP = 1 << 21
 _FEWEST_WEIGHTED_TO_LOOK_UP = 1 << 14
+# Below this, the allocator usually has memory at hand for a sorted copy.
+_LEAST_BYTES_TO_LOOK_UP = 1 << 25
 _SLOTS = 1 << 16
 _VACANT = (1 << 63) - 1  # NaN as a float, and past float64's precision as an integer
 
@@ -54,18 +55,33 @@ def _part_of(weights: Array | None, part: slice) -> Array | None:
     return None if weights is None else frozen(weights[part])
 
 
+def _sample(scores: Array) -> Array:
+    return scores[:: len(scores) // 1024 + 1]
+
+
+def _often_tied(scores: Array) -> bool:
+    sample = np.sort(_sample(scores))
+    return bool(np.count_nonzero(sample[1:] == sample[:-1]) >= 64)
+
+
+def _slow_to_sort(scores: Array) -> bool:
+    """Ties and ranked input make a sort much quicker, and a look-up no quicker."""
+    sample = _sample(scores)
+    mixed = (sample[1:] > sample[:-1]).any() and (sample[1:] < sample[:-1]).any()
+    return scores.nbytes >= _LEAST_BYTES_TO_LOOK_UP and bool(mixed) and not _often_tied(scores)
+
+
 def counted_auc(positive: Array, scores: Array, weights: Array | None) -> float | None:
     """`exact_auc` of unchecked reals, if few are distinct and float64 holds each exactly."""
     if not FEWEST_TO_COUNT <= len(scores) < 1 << 32:
         return None
     bits = frozen(scores.view(f"u{scores.itemsize}"))
-    sample = np.sort(bits[:: len(bits) // 1024 + 1])
-    if bits.itemsize > 2 and np.count_nonzero(sample[1:] == sample[:-1]) < 64:
+    if bits.itemsize > 2 and not _often_tied(bits):
         return None
 
     def count(part: slice) -> Array:
-        keys, sums = np.full(_SLOTS, _VACANT, at), np.zeros((2, 2 * _SLOTS))
-        own = _part_of(weights, part)
+        keys, own = np.full(_SLOTS, _VACANT, at), _part_of(weights, part)
+        sums = np.zeros((2, 2 * _SLOTS), np.uint32 if own is None else np.float64)
         if not _count_scores(bits[part], frozen(positive[part]), own, keys, sums):
             return np.full((3, 1), np.nan)
         used = np.flatnonzero(keys != _VACANT)
@@ -182,11 +198,14 @@ def exact_auc(positive: Array, scores: Array, weights: Array | None) -> float:
         return _share(pairs.half_wins(low, high), 2 * len(low) * len(high))
     if (value := counted_auc(positive, scores, weights)) is not None:
         return value
-    if rows >= (_FEWEST_TO_LOOK_UP if weights is None else _FEWEST_WEIGHTED_TO_LOOK_UP):
-        positives = int(np.count_nonzero(positive))
-        rarer = min(positives, rows - positives)
-        if rarer < 1 << 32 and (weights is not None or 8 * rarer <= rows):
-            return _looked_up_auc(positive, scores, weights, rarer == positives)
+    positives = int(np.count_nonzero(positive))
+    rarer = min(positives, rows - positives)
+    if rarer < 1 << 32 and (
+        8 * rarer <= rows and _slow_to_sort(scores)
+        if weights is None
+        else rows >= _FEWEST_WEIGHTED_TO_LOOK_UP
+    ):
+        return _looked_up_auc(positive, scores, weights, rarer == positives)
     if weights is None:
         half_wins, negatives, positives = pairs.count_pairs(positive, scores)
         return _share(half_wins, 2 * negatives * positives)

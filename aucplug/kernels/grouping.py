@@ -214,6 +214,7 @@ def _hash_groups(keys: Array, positive: Array, values: Array, out: Array) -> Gro
         return run(group, range(parts.start, parts.stop), threads)
 
     found = [part for parts in rounds for part in group_round(parts)]
+    parted_keys = parted_positive = out  # frees them before the groups are joined
     all_keys, all_ends = zip(*found, strict=True)
     return Groups(np.concatenate(all_keys), np.concatenate([[0], *all_ends]))
 

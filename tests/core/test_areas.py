@@ -12,7 +12,7 @@ EDGES = [-np.inf, -3e38, -1.0, -1e-45, -0.0, 0.0, 1e-45, 0.5, 3e38, np.inf]
 
 @pytest.fixture(autouse=True)
 def any_size(monkeypatch):
-    for name in "FEWEST_TO_COUNT", "_FEWEST_TO_LOOK_UP", "_FEWEST_WEIGHTED_TO_LOOK_UP":
+    for name in "FEWEST_TO_COUNT", "_LEAST_BYTES_TO_LOOK_UP", "_FEWEST_WEIGHTED_TO_LOOK_UP":
         monkeypatch.setattr(areas, name, 1)
     monkeypatch.setattr(threads, "ROWS_PER_THREAD", 300)
     monkeypatch.setattr(threads, "_CHUNK_ROWS", 700)
@@ -82,6 +82,14 @@ def test_counting_gives_way_to_many_scores():
     assert areas.exact_auc(positive, scores, None) == by_fractions(
         positive, scores, np.ones(80_000)
     )
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.5, 0.95])
+def test_any_choice_of_method_is_right(rate):
+    rng = np.random.default_rng(0)
+    positive, scores = rng.random(1500) < rate, rng.normal(size=1500)
+    for some in scores, np.sort(scores):
+        assert_right(areas.exact_auc, positive, some, rng)
 
 
 def test_a_perfect_ranking_is_exactly_one():
