@@ -38,7 +38,8 @@ def _as_floats(values: Array, name: str) -> Array:
         cause = f"holds {values.dtype} values, such as {values[:1].tolist()[0]!r}"
         raise InputError(cause, "convert it to real numbers", argument=name, row=0)
     elif values.dtype == np.float16 and len(values) >= _LONG:  # NumPy widens one at a time
-        every = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(_FLOAT32)
+        with np.errstate(invalid="ignore"):  # some of these are signalling NaNs
+            every = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(_FLOAT32)
         return take(every, np.ascontiguousarray(values).view(np.uint16))
     try:
         return values.astype(_FLOAT32 if np.can_cast(values.dtype, _FLOAT32) else _FLOAT64)

@@ -85,7 +85,8 @@ def counted_auc(positive: Array, scores: Array, weights: Array | None) -> float 
         if not _count_scores(bits[part], frozen(positive[part]), own, keys, sums):
             return np.full((3, 1), np.nan)
         used = np.flatnonzero(keys != _VACANT)
-        distinct = keys[used].astype(bits.dtype).view(scores.dtype)
+        with np.errstate(invalid="ignore"):
+            distinct = keys[used].astype(bits.dtype).view(scores.dtype).astype(np.float64)
         return np.vstack([distinct, sums.reshape(2, -1, 2)[:, used].sum(0).T])
 
     table = np.hstack(over_rows(count, len(scores)))
