@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import best_time, clicks, heading, report
+from harness import clicks, heading, report, timed
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.sql import SparkSession
 
@@ -36,7 +36,7 @@ def main(rows):
             table = pa.table({"click": labels[file::FILES], "p": scores[file::FILES]})
             pq.write_table(table, f"{folder}/{file}.parquet")
         frame = spark.read.parquet(folder)
-        value, our_time = best_time(
+        value, our_time = timed(
             lambda: aucplug_spark.evaluate(frame, aucplug.AUC(), label="click", score="p"), least=2
         )
         mllib = BinaryClassificationEvaluator(labelCol="click", rawPredictionCol="p", numBins=0)
@@ -48,7 +48,7 @@ def main(rows):
         raise AssertionError(f"aucplug gives {value}, MLlib gives {theirs}")
     heading()
     work = f"Spark `local[2]`, exact AUC, {rows:,} rows of Parquet"
-    report(work, our_time, "MLlib's evaluator, `numBins=0`", their_time, target=8)
+    report(work, our_time, "MLlib's evaluator, `numBins=0`", their_time)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import dask.dataframe as dd
 from distributed import Client
 from insteval import fit, load
 
-from aucplug import AUC, GAUC, BucketedAUC
+from aucplug import AUC, GAUC, BucketedAUC, LogLoss
 from aucplug_dask import aggregate, evaluate
 
 
@@ -16,8 +16,7 @@ def main():
     frame = frame.map_partitions(lambda f: f.assign(p=predict(f))).persist()
 
     columns = {"label": "liked", "score": "p"}
-    print(f"AUC  {evaluate(frame, AUC(), **columns):.6f}")
-    print(f"GAUC {evaluate(frame, GAUC(), **columns, group_id='student'):.6f}")
+    print(evaluate(frame, [AUC(), GAUC(), LogLoss()], **columns, group_id="student", level=0.95))
     low, high = aggregate(frame, BucketedAUC(1024), **columns).bounds()
     print(f"1,024 buckets put the AUC between {low:.6f} and {high:.6f}")
 

@@ -9,7 +9,7 @@ from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.tuning import TrainValidationSplit
 from pyspark.sql import SparkSession
 
-from aucplug import AUC, GAUC, BucketedAUC
+from aucplug import AUC, GAUC, BucketedAUC, LogLoss
 from aucplug_spark import MetricEvaluator, aggregate, evaluate
 
 os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
@@ -37,7 +37,6 @@ with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() 
 
     scored = search.transform(valid).cache()
     columns = {"label": "label", "score": "probability"}
-    print(f"AUC  {evaluate(scored, AUC(), **columns):.6f}")
-    print(f"GAUC {evaluate(scored, GAUC(), **columns, group_id='student'):.6f}")
+    print(evaluate(scored, [AUC(), GAUC(), LogLoss()], **columns, group_id="student"))
     low, high = aggregate(scored, BucketedAUC(1024), **columns).bounds()
     print(f"1,024 buckets put the AUC between {low:.6f} and {high:.6f}")

@@ -65,7 +65,7 @@ class Front:
         """
         given = metrics if metric is None else metric
         if not isinstance(given, list | tuple | MetricSet):
-            if (by, cluster_id, level) != (None, None, None):
+            if any(one is not None for one in (by, cluster_id, level)):
                 raise InputError("by, cluster_id and level give a table; pass a list of metrics")
             cluster = self._cluster(frame, given, label, score, group_id, sample_weight)
             return plan.evaluate(cluster, given, strict)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import partial
+from itertools import accumulate, chain, count
 from typing import Any
 from zlib import crc32
 
@@ -38,6 +38,8 @@ _MERGING_KEYS = 16
 # None where one result gives the intervals of all scores.
 Found = dict[Any, Any]
 Findings = Iterator[tuple[Any, Any]]
+# The key of each block, the method that finishes it, what it is part of, and its rows.
+Blocks = Iterator[tuple[int, Any, Any, Any]]
 
 
 class Route(Enum):
@@ -85,18 +87,15 @@ class Example:
         return Example(Batch.concatenate([self.row, other.row])[:1])
 
 
-def gathered(findings: Iterable[tuple[Any, Any]]) -> Found:
-    found: Found = {}
-    for key, more in findings:
-        if key in found:
-            with across_partitions():
-                more = found[key].merged(more) if hasattr(more, "merged") else found[key] + more
-        found[key] = more
-    return found
-
-
 def merged(results: Iterable[Found]) -> Found:
-    return gathered(finding for found in results for finding in found.items())
+    found: Found = {}
+    for result in results:
+        with across_partitions():
+            for key, more in result.items():
+                if (old := found.get(key)) is not None:
+                    more = old.merged(more) if hasattr(old, "merged") else old + more
+                found[key] = more
+    return found
 
 
 @dataclass(frozen=True)
@@ -137,20 +136,12 @@ class Job:
             if len(own[0]):
                 yield number, own
 
-    def _checked(self, chunks: Iterable[Chunk]) -> tuple[Scored, Found]:
-        parts, found = [], []
-        for chunk in chunks:
-            with located(chunk, self.arguments):
-                rows, own = self.read(chunk.columns)
-            if len(rows[0]):
-                parts.append(rows)
-                found.append(own | {"example": Example(without(rows, "segments")[0][:1].copy())})
-        summary = merged(found)
-        return joined(parts) if parts else [], summary
+    def cells(self, rows: Scored) -> Iterator[tuple[Cell, Scored]]:
+        for column, labelled in self.columns(rows):
+            yield from (((name, column), own) for name, own in each_segment(labelled, self.overall))
 
     def _measured(self, metrics: dict[int, Any], cell: Cell, rows: Scored) -> Findings:
-        """What one worker finds in its rows of a cell. No result holds a metric: a user's own
-        class may be one that only the engine can pickle."""
+        # No finding holds a metric: a user's class may be one that only the engine can pickle.
         views, sums = rescored(rows), {}
         for number, metric in metrics.items():
             if self.intervals and has_moments(metric):
@@ -172,55 +163,50 @@ class Job:
         metrics = {n: seeded(metric, partition) for n, metric in self.on(Route.IN_PLACE).items()}
         grouped = any(metric.needs_groups for metric in metrics.values())
         rows = without(rows, "clusters", *["ids"] * (not grouped))
-        for column, labelled in self.columns(rows):
-            for segment, own in each_segment(labelled, self.overall):
-                first = own[0]
-                weight = positive_weight(first) if self.by_column else 0
-                counts = len(first), np.count_nonzero(first.positive), weight
-                yield ("counts", (segment, column)), np.array(counts, float)
-                yield from self._measured(metrics, (segment, column), own)
+        for cell, own in self.cells(rows):
+            weight = positive_weight(own[0]) if self.by_column else 0
+            yield (
+                ("counts", cell),
+                np.array([len(own[0]), np.count_nonzero(own[0].positive), weight], float),
+            )
+            yield from self._measured(metrics, cell, own)
 
-    def _blocks(self, rows: Scored) -> Iterator[tuple[int, Any, Any, Any]]:
-        """The key of each block, the method that finishes it, what it is part of, and its rows."""
+    def _unit_blocks(self, rows: Scored) -> Blocks:
         first, parts = rows[0], self.parts
-        if self.on(Route.BY_UNIT) and (units := first.clusters or first.ids):
-            for part, own in cut(rows, part_of(units, parts), parts):
-                yield part, Job._by_unit, None, own
-            if first.clusters and first.ids and any(m.needs_groups for m in self.metrics):
-                # A group that strays into two clusters could be seen by no one part.
-                ids = [first.ids, first.clusters, *[first.segments] * bool(first.segments)]
-                keys, _ = GroupIds.of([c for one in ids if one for c in one.columns]).keys()
-                pairs = first[np.unique(keys, return_index=True)[1]]
-                for part, own in cut([pairs], part_of(pairs.ids, parts), parts):  # type: ignore[arg-type]
-                    yield part, Job._check_clusters, None, own
-        if not (ranked := self.on(Route.BY_SCORE, Route.WHOLE)):
+        if not self.on(Route.BY_UNIT) or not (units := first.clusters or first.ids):
             return
-        if not self.intervals and not any(metric.needs_groups for metric in ranked.values()):
+        for part, own in cut(rows, part_of(units, parts), parts):
+            yield part, Job._by_unit, None, own
+        if first.clusters and first.ids and any(metric.needs_groups for metric in self.metrics):
+            # No one part would see that a group strays into two clusters, so pairs go by group.
+            ids = filter(None, [first.ids, first.clusters, first.segments])
+            keys, _ = GroupIds.of([column for one in ids for column in one.columns]).keys()
+            pairs = np.unique(keys, return_index=True)[1]
+            for part, own in cut([first[pairs]], part_of(first.ids[pairs], parts), parts):
+                yield part, Job._check_clusters, None, own
+
+    def _cell_blocks(self, rows: Scored) -> Blocks:
+        if not (metrics := self.on(Route.BY_SCORE, Route.WHOLE).values()):
+            return
+        if not self.intervals and not any(metric.needs_groups for metric in metrics):
             rows = without(rows, "ids")
-        first_keys, key = {}, 2 * parts
-        for cell, of_scores in self.cuts.items():
-            first_keys[cell], key = key, key + sum(len(cuts) + 1 for cuts in of_scores)
-        for column, labelled in self.columns(rows):
-            for segment, own in each_segment(labelled, self.overall):
-                if (cell := (segment, column)) not in self.cuts:
-                    yield (
-                        parts + (crc32(ascii(segment).encode()) + column) % parts,
-                        Job._whole,
-                        cell,
-                        own,
-                    )
-                    continue
-                key = first_keys[cell]
-                for score, cuts in enumerate(self.cuts[cell]):
-                    for number, block in enumerate(by_score.split(own[score], cuts)):
-                        yield key, Job._by_score, (cell, score, number), block
-                        key += 1
+        # Keys go first to the parts of units, then to those of whole cells, then to each range.
+        sizes = (sum(len(cuts) + 1 for cuts in own) for own in self.cuts.values())
+        first_keys = dict(zip(self.cuts, accumulate(sizes, initial=2 * self.parts), strict=False))
+        for cell, own in self.cells(rows):
+            if cell not in self.cuts:
+                part = (crc32(ascii(cell[0]).encode()) + cell[1]) % self.parts
+                yield self.parts + part, Job._whole, cell, own
+                continue
+            keys = count(first_keys[cell])
+            for score, cuts in enumerate(self.cuts[cell]):
+                for number, block in enumerate(by_score.split(own[score], cuts)):
+                    yield next(keys), Job._by_score, (cell, score, number), block
 
     def _by_unit(self, _: None, parts: list[Scored]) -> Findings:
         metrics = self.on(Route.BY_UNIT)
-        for column, labelled in self.columns(joined(parts)):
-            for segment, own in each_segment(labelled, self.overall):
-                yield from self._measured(metrics, (segment, column), own)
+        for cell, own in self.cells(joined(parts)):
+            yield from self._measured(metrics, cell, own)
 
     def _check_clusters(self, _: None, parts: list[Scored]) -> Findings:
         for _segment, own in each_segment(joined(parts), self.overall):
@@ -246,15 +232,28 @@ class Job:
         return "sample_weight" in self.arguments
 
     def _scan(self, *chunks: Chunk) -> tuple[Scored, Found]:
-        rows, found = self._checked(chunks)
-        return rows, found | dict(self._in_place(rows, chunks[0].partition) if rows else ())
+        """The chunks' rows, checked and joined, and all that is found without moving them."""
+        parts, summaries = [], []
+        for chunk in chunks:
+            with located(chunk, self.arguments):
+                rows, own = self.read(chunk.columns)
+            if len(rows[0]):
+                parts.append(rows)
+                summaries.append(own | {"example": Example(rows[0][:1].copy())})
+        if not parts:
+            return [], {}
+        found, rows = merged(summaries), joined(parts)
+        return rows, found | dict(self._in_place(rows, chunks[0].partition))
+
+    def _start(self, chunks: Iterable[Chunk]) -> Found:
+        return merged(self._scan(chunk)[1] for chunk in chunks)
 
     def _split(self, *chunks: Chunk) -> list[tuple[int, bytes]]:
         rows, found = self._scan(*chunks)
         if not rows:
             return []
         position, keyed = (chunks[0].partition, chunks[0].first_row), defaultdict(list)
-        for key, method, what, block in self._blocks(rows):
+        for key, method, what, block in chain(self._unit_blocks(rows), self._cell_blocks(rows)):
             keyed[key].append(pickle.dumps((method, what, block), pickle.HIGHEST_PROTOCOL))
         blocks = [(key, pickle.dumps((position, own))) for key, own in keyed.items()]
         return [(-1 - position[0] % _MERGING_KEYS, pickle.dumps(found)), *blocks]
@@ -268,15 +267,14 @@ class Job:
             pickle.loads(one) for _, own in sorted(map(pickle.loads, packed)) for one in own
         ):
             work[method, what].append(block)
+        found: Found = {}
         with across_partitions():
-            return dict(f for m, what in [*work] for f in m(self, what, work.pop((m, what))))
+            for method, what in list(work):
+                found.update(method(self, what, work.pop((method, what))))
+        return found
 
     def run(self, cluster: Cluster) -> Found:
         if len(self.on(Route.IN_PLACE)) == len(self.metrics):
-            return cluster.fold(partial(_scan_each, self._scan), merged)
+            return cluster.fold(self._start, merged)
         results = cluster.shuffle(self._split, self._finish, self.parts)
         return merged(results[key] for key in sorted(results))
-
-
-def _scan_each(scan: Callable[[Chunk], tuple[Scored, Found]], chunks: Iterable[Chunk]) -> Found:
-    return merged(scan(chunk)[1] for chunk in chunks)

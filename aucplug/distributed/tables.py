@@ -16,15 +16,14 @@ from aucplug.distributed.sizing import MOST_WHOLE_ROWS
 from aucplug.errors import InputError, warn
 from aucplug.evaluation.request import Request
 from aucplug.evaluation.result import Evaluation
-from aucplug.evaluation.walk import judged_table, model_values
+from aucplug.evaluation.walk import judged_table, plain_table
 from aucplug.inputs import words
 from aucplug.inputs.containers import library_of
 from aucplug.inputs.id_columns import IdColumn
 from aucplug.inputs.ids import GroupIds
-from aucplug.metrics.base import Metric
 from aucplug.metrics.bucketed import BucketedAUC
 from aucplug.metrics.gauc import GAUC
-from aucplug.metrics.metric_set import outcome
+from aucplug.metrics.metric_set import Outcome, outcome
 from aucplug.statistics.moments import Moments, has_moments
 from aucplug.statistics.sampling import needs_premise
 from aucplug.statistics.spread import Sampling
@@ -104,7 +103,8 @@ def _with_premise(results: Results, number: int, name: str | None, scores: int) 
     if not isinstance(moments, Moments) or not needs_premise(metrics[number], scores):
         return own
     grouped = metrics[number].needs_groups
-    witness = _sampling(results, metrics.index(_witness(metrics, grouped)), name, scores)
+    last = max(n for n, metric in enumerate(metrics) if metric.needs_groups == grouped)
+    witness = _sampling(results, last, name, scores)
     if not grouped:
         # No AUC varies more than the share of heads among as many flips as its scarcer class.
         units = scarcest(*moments.kinds)
@@ -113,10 +113,6 @@ def _with_premise(results: Results, number: int, name: str | None, scores: int) 
         covariance = np.outer(signs, signs) * variances[0] + np.diag([0, *variances[1:]])
         witness = Sampling(witness.values, covariance, units)
     return own._replace(premise=witness) if (witness.values < 0.5).any() else own
-
-
-def _witness(metrics: list[Metric], grouped: bool) -> Metric:
-    return next(metric for metric in reversed(metrics) if metric.needs_groups == grouped)
 
 
 def _admitting_gaps(judged: Evaluation) -> Evaluation:
@@ -135,6 +131,7 @@ def table(cluster: Cluster, request: Request, judge: Judge | None, strict: bool)
     metrics = [*map(of_one_column, listed)]
     if judge is not None:
         metrics = [metric.exact() for metric in listed]
+        # After these come the witnesses, the last metric with groups and the last without.
         doubted = {m.needs_groups for m in metrics if has_moments(m) and needs_premise(m, scores)}
         metrics += [GAUC() if grouped else RoughAUC(4096) for grouped in sorted(doubted)]
     read = partial(_read, request if judge else replace(request, cluster_id=[]))
@@ -150,25 +147,14 @@ def table(cluster: Cluster, request: Request, judge: Judge | None, strict: bool)
                 raise InputError("by has one value in several types; convert it to one type")
         values, texts = slices.values, slices.texts
         names = [rows.names[row] for row in slices.codes.argsort()]
-    counts = [
-        (own[:, 0].max(initial=0), own[:, 1].sum())
-        for own in map(results.counts.__getitem__, names)
-    ]
+    counts = [(c[:, 0].max(initial=0), c[:, 1].sum()) for c in (results.counts[n] for n in names)]
+    numbers, head = range(len(listed)), (request, values, texts, counts)
     if judge is not None:
-        samplings = [
-            [_with_premise(results, n, name, scores) for n in range(len(listed))] for name in names
-        ]
-        return _admitting_gaps(
-            judged_table(request, values, texts, counts, samplings, judge, strict)
-        )
-    cells = [
-        [
-            [outcome(results.value, metric, number, (name, 0), score) for score in range(scores)]
-            for number, metric in enumerate(listed)
-        ]
-        for name in names
-    ]
-    columns = {"value": model_values(request, texts, cells, strict)}
-    return Evaluation.of(
-        values, texts, [*request.models], [m.name for m in listed], counts, columns
-    )
+        samplings = [[_with_premise(results, n, name, scores) for n in numbers] for name in names]
+        return _admitting_gaps(judged_table(*head, samplings, judge, strict))
+
+    def outcomes(number: int, name: str | None) -> list[Outcome]:
+        value = partial(results.value, listed[number], number, (name, 0))
+        return [outcome(value, score) for score in range(scores)]
+
+    return plain_table(*head, [[outcomes(n, name) for n in numbers] for name in names], strict)

@@ -50,13 +50,15 @@ def outcomes_of(metric: Metric, views: list[RowView]) -> list[Outcome]:
     return [outcome(metric.measure, view) for view in views]
 
 
-def model_values(
+def plain_table(
     request: Request,
+    slices: dict[str, Array],
     texts: list[tuple[str, ...]],
+    counts: Any,
     cells: list[list[list[Outcome]]],
     strict: bool = False,
-) -> Any:
-    """Values by slice, model and metric, from outcomes by slice, metric and column of scores.
+) -> Evaluation:
+    """The table of values, from outcomes by slice, metric and column of scores.
 
     A model's value is the mean over its seeds. Undefined ones are NaN, under one warning.
     """
@@ -72,7 +74,9 @@ def model_values(
         settle([one for row in cells for cell in row for one in cell], where, strict), shape
     )
     ends = pairwise([0, *accumulate(request.seeds)])
-    return np.stack([values[:, :, a:b].mean(axis=2) for a, b in ends], axis=1)
+    means = np.stack([values[:, :, a:b].mean(axis=2) for a, b in ends], axis=1)
+    names = [metric.name for metric in metrics]
+    return Evaluation.of(slices, texts, [*request.models], names, counts, {"value": means})
 
 
 def judged_table(
@@ -91,8 +95,9 @@ def judged_table(
         return [why if math.isnan(value) else value for value in one.values.tolist()]
 
     metrics, models = request.metrics.metrics, range(len(request.models))
-    values = model_values(request, texts, [[*map(outcomes, row)] for row in samplings], strict)
-    names, exact = [metric.name for metric in metrics], [metric.exact() for metric in metrics]
+    cells = [[*map(outcomes, row)] for row in samplings]
+    table = plain_table(request, slices, texts, counts, cells, strict)
+    exact = [metric.exact() for metric in metrics]
     judged = judge.table(
         [cell for row in samplings for cell in map(Cell, exact, row)], request.seeds
     )
@@ -102,7 +107,6 @@ def judged_table(
         for model in models
         for one in judged[start : start + len(metrics)]
     ]
-    table = Evaluation.of(slices, texts, [*request.models], names, counts, {"value": values})
     return table.with_results([own for own, _ in rows], [against for _, against in rows])
 
 
@@ -168,6 +172,4 @@ def evaluate(
         samplings, counts = walk(rows, [metric.exact() for metric in listed], sampling_of)
         return judged_table(request, slices, texts, counts, samplings, judge)
     cells, counts = walk(rows, listed, outcomes_of)
-    columns = {"value": model_values(request, texts, cells)}
-    names = [metric.name for metric in listed]
-    return Evaluation.of(slices, texts, [*request.models], names, counts, columns)
+    return plain_table(request, slices, texts, counts, cells)

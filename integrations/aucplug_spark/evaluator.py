@@ -9,7 +9,7 @@ from pyspark.ml.param.shared import HasLabelCol, HasWeightCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from aucplug import AUC, InputError, Metric, distributed, from_bytes
+from aucplug import AUC, InputError, Metric, from_bytes
 from aucplug_spark.frames import evaluate
 
 
@@ -17,7 +17,9 @@ def _as_text(metric: Any) -> str:
     """Spark saves parameters as JSON, so a metric's settings are kept as text."""
     if isinstance(metric, str) and metric.startswith("aucplug:"):
         return metric
-    return "aucplug:" + b64encode(distributed.settings_of(metric).to_bytes()).decode()
+    if not isinstance(metric, Metric):
+        raise InputError(f"metric is {metric!r}; pass an aucplug metric, such as AUC()")
+    return "aucplug:" + b64encode(metric.fresh().to_bytes()).decode()
 
 
 def _as_list(names: Any) -> list[str]:

@@ -55,8 +55,14 @@ def _matrix(lists: pa.ChunkedArray, name: Any) -> Any:
     return np.asarray(pc.list_flatten(lists)).reshape(len(lists), widths[0])
 
 
-def _positive_class(scores: Any, name: Any, pos_label: Any) -> Any:
+def _positive_class(scores: Any, name: Any, metrics: list[Metric]) -> Any:
     """Spark's classifiers put the score of label `i` at index `i`."""
+    pos_label = metrics[0].pos_label
+    if any(metric.score_scale == "logit" for metric in metrics):
+        raise InputError(
+            f"{name!r} holds vectors, and only some models put a logit in those; "
+            "pass the probability column, to a metric without from_logits"
+        )
     if scores.shape[1] != 2:
         raise InputError(
             f"{name!r} holds vectors of size {scores.shape[1]}, not 2; "
@@ -79,15 +85,13 @@ def _positive_class(scores: Any, name: Any, pos_label: Any) -> Any:
     return scores[:, 1 if pos_label is None else int(pos_label)]
 
 
-def _read(
-    names: list[Any], scores: list[Any], pos_label: Any, arrange: Any, table: pa.Table
-) -> Any:
+def _read(names: list[Any], scores: list[Any], metrics: Any, arrange: Any, table: pa.Table) -> Any:
     # Columns stay in Arrow: pandas would turn 64-bit ids beside a null into floats.
     columns = dict(zip(names, table.columns, strict=True))
     for name, values in columns.items():
         if isinstance(values.type, pa.ListType | pa.LargeListType) and not values.null_count:
             matrix = _matrix(values, name)
-            columns[name] = _positive_class(matrix, name, pos_label) if name in scores else matrix
+            columns[name] = _positive_class(matrix, name, metrics) if name in scores else matrix
     return arrange(columns)
 
 
@@ -102,10 +106,10 @@ def _cluster(
     labels = [first.pos_label, *(first.settings.get("classes") or ())]
     labels += [first.settings.get("ignore_label")]
     for name, field in zip(names, frame.schema, strict=True):
-        if "collate" in field.dataType.simpleString():
+        if " collate " in field.dataType.simpleString():
             frame = _one_spelling(frame, field, labels if name in arguments["y_true"] else [])
     scores = [] if first.multi_column else arguments["y_score"]
-    return SparkCluster(frame, arguments, partial(_read, names, scores, first.pos_label, arrange))
+    return SparkCluster(frame, arguments, partial(_read, names, scores, metrics, arrange))
 
 
 _front = Front(_cluster)

@@ -149,6 +149,10 @@ def test_a_search_follows_a_loss_downward(frame):
     ).fit(data)
     assert search.validationMetrics[0] == pytest.approx(math.log(2), abs=0.01)
     assert search.bestModel.getRegParam() == 0
+    with pytest.raises(InputError, match="without from_logits"):
+        MetricEvaluator(LogLoss(from_logits=True), labelCol="click").evaluate(
+            search.transform(data)
+        )
     with pytest.raises(InputError, match="neither high nor low"):
         MetricEvaluator(CalibrationRatio()).isLargerBetter()
 
