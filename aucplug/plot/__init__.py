@@ -8,8 +8,15 @@ from aucplug.errors import needs_extra
 with needs_extra("plot"):
     import matplotlib  # noqa: F401
 
-from aucplug.plot.groups import gain_by_slice, group_auc
-from aucplug.plot.scores import calibration, lift, precision_recall, roc, score_distribution
+from aucplug.plot.scores import (
+    calibration,
+    group_auc,
+    lift,
+    precision_recall,
+    roc,
+    score_distribution,
+)
+from aucplug.plot.slices import gain_by_slice
 
 __all__ = [
     "calibration",

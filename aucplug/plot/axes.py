@@ -1,17 +1,33 @@
-"""What all plots share: their axes, and names shown as they are written."""
+"""What all plots share: their axes, ticks and legend."""
 
-import re
+from collections.abc import Sequence
 from typing import Any
-from unicodedata import east_asian_width
 
+import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.ticker import Formatter
 
-# A guide line, such as that of chance.
-GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
-DOTS: dict[str, Any] = {"marker": "."}
-OUTLINE: dict[str, Any] = {"linewidth": 1.5}
+from aucplug.names import shortened, visible
+
 # With these, `\$` is a dollar sign whatever the user's Matplotlib settings.
 LITERAL: dict[str, Any] = {"usetex": False, "parse_math": True}
+
+
+class PlainTicks(Formatter):
+    """Ticks that need no multiplier or offset in the corner, where it would cover the title."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.fix_minus(f"{x:.15g}")
+
+    def format_ticks(self, values: Sequence[float]) -> list[str]:
+        step = np.diff(values).max(initial=0) or 1.0
+        return [self(round(float(value), 3 - int(np.log10(step))) + 0.0) for value in values]
+
+
+def percent(share: float, position: float) -> str:
+    """A tick's label."""
+    return f"{100 * share:.3g}%"
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -22,33 +38,26 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def visible(name: object) -> str:
-    """`name` with escapes for the characters that no font draws and no file holds."""
-    return re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], str(name))
+def literal(names: Sequence[str], ax: Axes, letters_per_inch: int) -> list[str]:
+    """The names, never read as maths, and shortened if they would crowd the figure."""
+    room = int(letters_per_inch * ax.figure.bbox.width / ax.figure.dpi)
+    distinct = dict.fromkeys(names)
+    short = dict(zip(distinct, shortened(distinct, room), strict=True))
+    return [short[name].replace("$", r"\$") for name in names]
 
 
-def literal(name: object, ax: Axes, letters_per_inch: int) -> str:
-    """`name`, never read as maths, and shortened in the middle if it would crowd the figure."""
-    text, room = visible(name), letters_per_inch * ax.figure.bbox.width / ax.figure.dpi
-    width = sum(1 + (east_asian_width(letter) in "WF") for letter in text)
-    if width > room:
-        half = max(int(len(text) * room / width) // 2, 1)
-        text = f"{text[: half - 1]}…{text[-half:]}"
-    return text.replace("$", r"\$")
-
-
-def entry(fact: str, label: object, ax: Axes) -> str:
+def entry(fact: str, label: object) -> str:
     """A legend entry. The name comes last, since Matplotlib hides what starts with `_`."""
-    return fact if label is None else f"{fact} · {literal(label, ax, 8)}"
+    return fact if label is None else f"{fact} · " + visible(label).replace("$", r"\$")
 
 
-def percent(share: float, position: float) -> str:
-    """A tick's label."""
-    return f"{100 * share:.3g}%"
-
-
-def finish(ax: Axes, xlabel: str, ylabel: str) -> Axes:
+def finish(ax: Axes, xlabel: str, ylabel: str, key: Sequence[Artist] = ()) -> Axes:
+    """Label the axes, and make the legend afresh: how a name is cut depends on the others."""
     ax.set(xlabel=xlabel, ylabel=ylabel)
-    for text in ax.legend(loc="best").get_texts():
+    handles = [*ax.get_legend_handles_labels()[0], *key]
+    entries = [str(handle.get_label()).partition(" · ") for handle in handles]
+    names = literal([name.replace(r"\$", "$") for _, _, name in entries], ax, 8)
+    labels = [fact + dot + name for (fact, dot, _), name in zip(entries, names, strict=True)]
+    for text in ax.legend(handles, labels, loc="best").get_texts():
         text.set(**LITERAL)
     return ax

@@ -1,4 +1,4 @@
-"""Plots of a ScoreTable."""
+"""Plots of one model's scores."""
 
 from numbers import Integral
 from typing import Any
@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from aucplug.errors import InputError
+from aucplug.errors import InputError, UndefinedMetricError
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
-from aucplug.plot.axes import DOTS, GUIDE, OUTLINE, axes_or_new, entry, finish, percent
+from aucplug.plot.axes import PlainTicks, axes_or_new, entry, finish, percent
 from aucplug.views.score_table import ScoreTable, score_table
 
+# A guide line, such as that of chance.
+_GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+_DOTS: dict[str, Any] = {"marker": "."}
+_OUTLINE: dict[str, Any] = {"linewidth": 1.5}
 _STEPS = 400
 _TAIL, _MOST_BINS = 0.001, 10_000
 _FURTHEST = 1e300  # an axis that reaches much further overflows
 _UNIT = -0.01, 1.01
+_RARE = 0.03
 _SHARES = np.linspace(0, 1, _STEPS + 1)
 
 
@@ -78,9 +83,9 @@ def roc(
     table, ax = _table(source, y_score), axes_or_new(ax)
     curve = table.roc_curve()
     kept = _thinned(curve["fpr"], curve["tpr"])
-    name = entry(f"AUC {table.auc():.4f}", label, ax)
+    name = entry(f"AUC {table.auc():.4f}", label)
     ax.plot(curve["fpr"][kept], curve["tpr"][kept], label=name, **style)
-    ax.plot([0, 1], [0, 1], **GUIDE)
+    ax.plot([0, 1], [0, 1], **_GUIDE)
     ax.set(xlim=_UNIT, ylim=_UNIT)
     return finish(ax, "False-positive rate", "True-positive rate")
 
@@ -88,17 +93,25 @@ def roc(
 def precision_recall(
     source: Any, y_score: Any = None, *, label: Any = None, ax: Axes | None = None, **style: Any
 ) -> Axes:
-    """The precision-recall curve, over a line at the rate of positives. Arguments as for `roc`."""
+    """The precision-recall curve, over a line at the rate of positives. Arguments as for `roc`.
+
+    Under 3% of positives, where the curve would lie along the axis, the scale is logarithmic.
+    """
     table, ax = _table(source, y_score), axes_or_new(ax)
     curve = table.precision_recall_curve()
     kept = _thinned(curve["recall"])
     recall, precision = curve["recall"][kept], curve["precision"][kept]
-    name = entry(f"AP {table.average_precision():.4f}", label, ax)
+    name = entry(f"AP {table.average_precision():.4f}", label)
     # Steps, as average precision counts them: a straight line between thresholds flatters.
     ax.step([0, *recall], [precision[0], *precision], where="pre", label=name, **style)
-    ax.axhline(precision[-1], **GUIDE)
-    ax.set(xlim=_UNIT, ylim=_UNIT)
-    return finish(ax, "Recall", "Precision")
+    ax.axhline(precision[-1], **_GUIDE)
+    if precision[-1] >= _RARE and ax.get_yscale() != "log":
+        ax.set(xlim=_UNIT, ylim=_UNIT)
+        return finish(ax, "Recall", "Precision")
+    ax.set(xlim=_UNIT, yscale="log", ylim=(min(precision[-1], ax.dataLim.minposy) / 2, 1.1))
+    ax.yaxis.set_major_formatter(percent)
+    ax.yaxis.set_minor_formatter("")
+    return finish(ax, "Recall", "Precision (log scale)")
 
 
 def score_distribution(
@@ -118,11 +131,16 @@ def score_distribution(
     table = _table(source, y_score)
     edges = _bin_edges(table, bins)
     counts, ax = table.histogram([-np.inf, *edges[1:-1], np.inf]), axes_or_new(ax)
-    for side, look in ("negatives", {"facecolor": "0.8"}), ("positives", OUTLINE | style):
-        shares, name = counts[side] / counts[side].sum(), entry(side.capitalize(), label, ax)
-        ax.stairs(shares, edges, fill=side == "negatives", label=name, **look)
+    negatives, positives = (
+        counts[side] / counts[side].sum() for side in ("negatives", "positives")
+    )
+    line = ax.stairs(positives, edges, label=entry("Positives", label), **_OUTLINE | style)
+    # A wash of the model's own colour, through which other models show.
+    name, color = entry("Negatives", label), line.get_edgecolor()
+    ax.stairs(negatives, edges, label=name, fill=True, color=color, alpha=0.25, linewidth=0)
     ax.yaxis.set_major_formatter(percent)
-    ax.locator_params(axis="x", nbins=5)
+    ax.xaxis.set_major_formatter(PlainTicks())
+    ax.locator_params(axis="x", nbins=4)
     return finish(ax, "Score", "Share of the class")
 
 
@@ -138,9 +156,9 @@ def lift(
     """The cumulative lift down the ranking. `bands` is as for `ScoreTable.lift`."""
     table, ax = _table(source, y_score).lift(bands), axes_or_new(ax)
     depth, times = table["depth"], table["cumulative_lift"]
-    name = entry(f"{times[0]:.2f}× at {100 * depth[0]:.3g}%", label, ax)
-    ax.plot(depth, times, label=name, **DOTS | style)
-    ax.axhline(1, **GUIDE)
+    name = entry(f"{times[0]:.2f}× at {100 * depth[0]:.3g}%", label)
+    ax.plot(depth, times, label=name, **_DOTS | style)
+    ax.axhline(1, **_GUIDE)
     ax.set(xlim=_UNIT)
     ax.xaxis.set_major_formatter(percent)
     return finish(ax, "Share of rows, from the top score", "Cumulative lift")
@@ -158,9 +176,33 @@ def calibration(
     """Observed against predicted rates in `bands` of equal weight. Needs probabilities."""
     table = _table(source, y_score)
     rates, ax = table.calibration(bands), axes_or_new(ax)
-    name = entry(f"Ratio {table.calibration_ratio():.2f}", label, ax)
-    ax.plot(rates["predicted"], rates["observed"], label=name, **DOTS | style)
+    name = entry(f"Ratio {table.calibration_ratio():.2f}", label)
+    ax.plot(rates["predicted"], rates["observed"], label=name, **_DOTS | style)
     ends = [pick([rates["predicted"], rates["observed"]]) for pick in (np.nanmin, np.nanmax)]
-    ax.plot(ends, ends, **GUIDE)
-    ax.locator_params(axis="x", nbins=5)
+    ax.plot(ends, ends, **_GUIDE)
+    ax.locator_params(axis="x", nbins=4)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PlainTicks())
     return finish(ax, "Predicted rate", "Observed rate")
+
+
+def group_auc(source: Any, *, label: Any = None, ax: Axes | None = None, **style: Any) -> Axes:
+    """The spread of AUC over the groups that are not skipped, each counting once.
+
+    `source` is a GAUC metric that has its rows, or its `per_group()` table. The other arguments
+    are as for `roc`.
+    """
+    table = source.per_group() if hasattr(source, "per_group") else source
+    if not isinstance(table, dict) or "auc" not in table:
+        raise InputError(f"cannot plot a {type(source).__name__}; pass a GAUC or its per_group()")
+    values = table["auc"][~np.isnan(table["auc"])]
+    if not len(values):
+        raise UndefinedMetricError("there is nothing to plot: no group has both classes")
+    # Small groups pile up on 0, 0.5 and 1, so those are the middles of bins.
+    counts, edges = np.histogram(values, 21, (-0.025, 1.025))
+    ax = axes_or_new(ax)
+    name = entry(f"Median {np.median(values):.3f}", label)
+    ax.stairs(counts / len(values), edges, label=name, **_OUTLINE | style)
+    ax.axvline(0.5, **_GUIDE)
+    ax.yaxis.set_major_formatter(percent)
+    return finish(ax, "AUC within a group", "Share of groups")

@@ -3,196 +3,230 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from unicodedata import bidirectional
+from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
-from aucplug.inputs.batch import Batch
-from aucplug.metrics.ks import KS
-from aucplug.reporting.study import Model, Study
+from aucplug.kernels.beta import chi_squared_tail
+from aucplug.metrics.base import Metric
+from aucplug.reporting.parts import Parts, ks_distance
+from aucplug.reporting.study import Study
+from aucplug.reporting.wording import listed, quoted
+from aucplug.statistics.results import Interval
+from aucplug.statistics.verdicts import disagreement
+from aucplug.views.rows import RowView
+from aucplug.views.score_table import ScoreTable
 
 ATTENTION, CLEAR, NOT_RUN = "attention", "not found", "not run"
 
 _MOST_TIED_PAIRS = 0.005
 _SUSPICIOUS_AUC = 0.99
 _WIDEST_SET_GAP = 0.01
-_LARGEST_SHIFT = 0.1
+_LARGEST_KS, _LARGEST_PSI = 0.1, 0.1
 _WORST_RATIO, _WORST_BAND_RATIO = 0.1, 0.2
 _WIDEST_GAUC_GAP = 0.05
-# Chance alone passes these about once in a thousand reports.
-_STANDARD_ERRORS, _KS_CRITICAL = 4, 1.95
+_BANDS = 10
+# How often chance alone may set off one check, over all the models, sets and slices of a page.
+_FALSE_ALARM = 0.001
 
 # Whether it needs attention (None if it could not be looked at), and what was seen.
 Finding = tuple[bool | None, str]
 _NEEDS_SETS: Finding = None, "needs two or more sets, such as validation and test"
 _NEEDS_GROUPS: Finding = None, "needs each row's group, such as its user"
+_NEEDS_CLASSES: Finding = None, "needs labels of two classes"
 
 
 @dataclass(frozen=True)
 class Check:
-    """One check of a report: what it saw in each model, and what to do if it needs attention."""
+    """One check of a report: what it saw, and what to do about the `models` that need attention."""
 
     title: str
     status: str
     findings: list[str]
     advice: str
+    models: tuple[str, ...] = ()
 
 
-def quoted(name: str) -> str:
-    # Without the mark, a right-to-left name would pull the numbers after it to its other side.
-    backwards = any(bidirectional(letter) in ("R", "AL") for letter in name)
-    return f"“{name}”" + "\N{LEFT-TO-RIGHT MARK}" * backwards
+class _Looks:
+    """Each check's look at one model."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.risk = study, _FALSE_ALARM / len(study.models)
+
+    def _sure(self, metric: Metric, model: str) -> Interval:
+        """An interval that chance alone hardly ever gets out of."""
+        return self.study.interval(metric, model, level=1 - self.risk / 2)
+
+    def duplicates(self, model: str) -> Finding:
+        view = self.study.views[model]
+        table, (negatives, positives) = view.table, view.table.totals()
+        tied = np.sum(table.negatives / negatives * table.positives) / positives
+        seen = f"{len(table):,} distinct among {len(view):,} scores; {tied:.2%} of pairs tie"
+        return float(tied) > _MOST_TIED_PAIRS, seen
+
+    def below_chance(self, model: str) -> Finding:
+        metrics = [self.study.auc, self.study.gauc][: 1 + bool(self.study.group_aucs)]
+        found = [result for m in metrics if (result := self._sure(m, model)).value >= 0]
+        if under := [result for result in found if result.high < 0.5]:
+            seen = listed(f"{r.metric} {r.value:.4f} would be {1 - r.value:.4f}" for r in under)
+            return True, f"the scores are reversed: {seen} the other way round"
+        chance = " (within the noise of chance)"
+        return False, listed(f"{r.metric} {r.value:.4f}" + chance * (r.value < 0.5) for r in found)
+
+    def near_perfect(self, model: str) -> Finding:
+        auc = self._sure(self.study.auc, model)
+        return auc.value >= _SUSPICIOUS_AUC and auc.low > 0.5, f"AUC {auc.value:.4f}"
+
+    def set_gap(self, model: str) -> Finding:
+        study = self.study
+        if study.sets is None or len(study.sets.names) < 2:
+            return _NEEDS_SETS
+        found = [(study.interval(study.auc, model, p), p.name) for p in study.sets.places]
+        if len(found := [pair for pair in found if pair[0].low >= 0]) < 2:
+            return None, "needs two or more sets that have both classes"
+        # By their intervals, so that a tiny set at either extreme hides no gap between the others.
+        high = max(found, key=lambda pair: pair[0].low)
+        low = min((pair for pair in found if pair is not high), key=lambda pair: pair[0].high)
+        apart = disagreement(result for result, _ in found) < self.risk
+        seen = " and ".join(f"{result.value:.4f} on {quoted(name)}" for result, name in (high, low))
+        return apart and high[0].value - low[0].value > _WIDEST_SET_GAP, f"AUC {seen}"
+
+    @cached_property
+    def _sets(self) -> Parts:
+        sets = self.study.sets
+        assert sets is not None
+        return Parts(RowView(self.study.all_rows[0]), sets.codes, len(sets.names))
+
+    def shift(self, model: str) -> Finding:
+        sets, rows = self.study.sets, self.study.all_rows[self.study.models.index(model)]
+        if sets is None or np.count_nonzero(self._sets.rows > 0) < 2:
+            return _NEEDS_SETS
+        upper = (rows.scores > np.quantile(rows.scores, 0.5, method="lower")).astype(float)
+        worth, slices = self._sets.worth(upper - upper.mean()), sets.cut([rows]).slices
+        assert slices is not None
+        tables = [ScoreTable.of(part) for (part,) in slices.of([rows])]
+        main, *others = (i for i in np.argsort(-self._sets.rows, kind="stable") if worth[i] > 0)
+        findings, ks_from = [], ks_distance(tables[main])
+        for other in others:
+            size, risk = 1 / (1 / worth[main] + 1 / worth[other]), self.risk / len(others) / 2
+            ks, psi = ks_from(tables[other]), tables[main].psi(tables[other], _BANDS)
+            shifted = ks > _LARGEST_KS and 2 * math.exp(-2 * size * ks**2) < risk
+            # An empty band inflates the PSI, so it needs enough rows to fill them all.
+            filled = size >= 20 * _BANDS and psi > _LARGEST_PSI
+            shifted |= filled and chi_squared_tail(size * psi, _BANDS - 1.0) < risk
+            findings.append((shifted, ks, psi, sets.names[other]))
+        shifted, ks, psi, name = max(findings)
+        between = f"between {quoted(sets.names[main])} and {quoted(name)}"
+        return shifted, f"KS distance {ks:.3f} and PSI {psi:.3f} {between}"
+
+    @cached_property
+    def _slices(self) -> list[tuple[Parts, list[str]]]:
+        study, view = self.study, self.study.views[self.study.models[0]]
+        pooled = [study.sets] if study.sets and study.deciding_set is None else []
+        return [(Parts(view, np.zeros(len(view)), 1), [""])] + [
+            (
+                Parts(view, one.codes, len(one.names)),
+                [f"in {one.column} {quoted(name)} it " for name in one.names],
+            )
+            for one in (*study.slicings, *pooled)
+        ]
+
+    def calibration(self, model: str) -> Finding:
+        if not self.study.gives_probabilities(model):
+            return None, "needs probabilities, and these scores run outside 0 to 1"
+        if self.below_chance(model)[0]:
+            return None, "waits until the reversed scores are put right"
+        view = self.study.views[model]
+        scores = view.scores.astype(np.float64)
+        misses = view.labels - scores
+        bands = np.sort(view.table.lift(_BANDS)["low"])[1:].searchsorted(scores, "right")
+        tenths = Parts(view, bands, _BANDS), ["in one tenth of the rows it "] * _BANDS
+        cuts = [*self._slices, tenths]
+        errors = -NormalDist().inv_cdf(self.risk / 2 / sum(len(names) for _, names in cuts))
+        said, off = "predicts {:.3g}% and sees {:.3g}%".format, []
+        for parts, names in cuts:
+            predicted, observed = parts.means(scores), parts.observed
+            spread = np.maximum(predicted * (1 - predicted), observed * (1 - observed))
+            share = _WORST_BAND_RATIO if parts is tenths[0] else _WORST_RATIO
+            noise = errors * np.sqrt(spread / parts.worth(misses))
+            allowed = np.maximum(share * np.minimum(observed, 1 - observed), noise)
+            excess = abs(predicted - observed) - allowed
+            for i in np.flatnonzero(excess > 0):
+                off.append((excess[i], names[i], said(100 * predicted[i], 100 * observed[i])))
+        whole = cuts[0][0]
+        seen = [said(100 * whole.means(scores)[0], 100 * whole.observed[0])]
+        seen += [where + rates for _, where, rates in sorted(off, reverse=True) if where]
+        seen[4:] = [f"and so on in {len(seen) - 4:,} more"] * (len(seen) > 4)
+        return bool(off), "; ".join(seen)
+
+    def gauc_gap(self, model: str) -> Finding:
+        if not self.study.group_aucs:
+            return _NEEDS_GROUPS
+        auc, gauc = self._sure(self.study.auc, model), self._sure(self.study.gauc, model)
+        if math.isnan(gauc.value):
+            return None, "needs a group that has both classes"
+        apart = auc.value - gauc.value > _WIDEST_GAUC_GAP and gauc.high < auc.value
+        return apart, f"AUC {auc.value:.4f}, GAUC {gauc.value:.4f}"
+
+    def skipped(self, model: str) -> Finding:
+        if (values := self.study.group_aucs.get(model)) is None:
+            return _NEEDS_GROUPS
+        groups, skipped = len(values), int(np.isnan(values).sum())
+        seen = f"{skipped:,} of {groups:,} groups ({skipped / groups:.0%}) lack a class"
+        return 2 * skipped > groups, seen
 
 
-def _effective_rows(rows: Batch) -> float:
-    """How many unweighted rows would be as noisy as these."""
-    if rows.weights is None or not rows.weights.any():
-        return len(rows) if rows.weights is None else 0
-    shares = rows.weights / rows.weights.sum()
-    return float(1 / np.square(shares).sum())
-
-
-def _duplicates(study: Study, model: Model) -> Finding:
-    table = model.table
-    tied = np.sum(table.negatives / table.negatives.sum() * table.positives) / table.positives.sum()
-    seen = f"{len(table):,} distinct among {len(model.rows):,} scores; {tied:.2%} of pairs tie"
-    return tied > _MOST_TIED_PAIRS, seen
-
-
-def _below_chance(study: Study, model: Model) -> Finding:
-    results = [result for result in (model.auc, model.gauc) if result and result.value >= 0]
-    seen = ", ".join(f"{result.metric} {result.value:.4f}" for result in results)
-    return any(result.value < 0.5 for result in results), seen
-
-
-def _near_perfect(study: Study, model: Model) -> Finding:
-    return model.auc.value >= _SUSPICIOUS_AUC, f"AUC {model.auc.value:.4f}"
-
-
-def _set_gap(study: Study, model: Model) -> Finding:
-    if study.sets is None or len(study.sets.names) < 2:
-        return _NEEDS_SETS
-    intervals = [study.methods[0].interval(rows) for (rows,) in study.sets.of([model.rows])]
-    named = [pair for pair in zip(intervals, study.sets.names, strict=True) if pair[0].value >= 0]
-    if len(named) < 2:
-        return None, "needs two or more sets that have both classes"
-    named.sort(key=lambda pair: -pair[0].value)
-    # Any two sets will do: a tiny one at either extreme must not hide a gap between the others.
-    apart = [
-        (high, low)
-        for high in named
-        for low in named
-        if high[0].value - low[0].value > _WIDEST_SET_GAP and high[0].low > low[0].high
-    ]
-    ends = max(apart, key=lambda two: two[0][0].value - two[1][0].value, default=None)
-    shown = ends or (named[0], named[-1])
-    return bool(apart), "AUC " + " and ".join(f"{r.value:.4f} on {quoted(n)}" for r, n in shown)
-
-
-def _shift(study: Study, model: Model) -> Finding:
-    if study.sets is None:
-        return _NEEDS_SETS
-    bare = Batch(model.rows.positive, model.rows.scores, model.rows.weights)
-    parts = zip(study.sets.names, study.sets.of([bare]), strict=True)
-    sets = [(size, name, rows) for name, (rows,) in parts if (size := _effective_rows(rows))]
-    if len(sets) < 2:
-        return _NEEDS_SETS
-    (main_size, main_name, main), *others = sorted(sets, key=lambda one: -one[0])
-    findings = []
-    for size, name, rows in others:
-        both = Batch.concatenate([main, rows])
-        both.positive = np.arange(len(both)) >= len(main)  # KS between sets, not between classes
-        distance = KS().add(both).compute(strict=True)
-        limit = max(_LARGEST_SHIFT, _KS_CRITICAL * math.sqrt(1 / size + 1 / main_size))
-        findings.append((distance > limit, distance, name))
-    shifted, distance, name = max(findings)
-    return shifted, f"KS distance {distance:.3f} between {quoted(main_name)} and {quoted(name)}"
-
-
-def _calibration(study: Study, model: Model) -> Finding:
-    if not model.gives_probabilities:
-        return None, "needs probabilities, and these scores run outside 0 to 1"
-    bands, rows = model.table.calibration(), _effective_rows(model.rows)
-
-    def is_off(predicted: float, observed: float, share: float, count: float) -> bool:
-        noise = math.sqrt(max(rate * (1 - rate) for rate in (predicted, observed)) / count)
-        allowed = max(share * min(observed, 1 - observed), _STANDARD_ERRORS * noise)
-        return abs(predicted - observed) > allowed
-
-    rates = np.clip([bands["predicted"], bands["observed"]], 0, 1).T
-    predicted, observed = rates.mean(axis=0)
-    seen = f"predicts {100 * predicted:.3g}% positives and sees {100 * observed:.3g}%"
-    off = [band for band in rates if is_off(band[0], band[1], _WORST_BAND_RATIO, rows / len(rates))]
-    if off:
-        worst = 100 * max(off, key=lambda band: abs(band[0] - band[1]))
-        seen += f"; in the worst tenth of the rows, {worst[0]:.3g}% and {worst[1]:.3g}%"
-    return bool(off) or is_off(predicted, observed, _WORST_RATIO, rows), seen
-
-
-def _gauc_gap(study: Study, model: Model) -> Finding:
-    if model.gauc is None:
-        return _NEEDS_GROUPS
-    if math.isnan(model.gauc.value):
-        return None, "needs a group that has both classes"
-    auc, gauc = model.auc.value, model.gauc.value
-    return auc - gauc > _WIDEST_GAUC_GAP, f"AUC {auc:.4f}, GAUC {gauc:.4f}"
-
-
-def _skipped(study: Study, model: Model) -> Finding:
-    groups, skipped = study.group_counts()
-    if not groups:
-        return _NEEDS_GROUPS
-    seen = f"{skipped:,} of {groups:,} groups ({skipped / groups:.0%}) lack a class"
-    return 2 * skipped > groups, seen
-
-
-_CHECKS: list[tuple[str, Callable[[Study, Model], Finding], str]] = [
+_CHECKS: list[tuple[str, Callable[[_Looks, str], Finding], str]] = [
     (
         "Many duplicate scores",
-        _duplicates,
+        _Looks.duplicates,
         "A tie counts as half right, so ties hide how well a model could rank. Export raw scores "
         "at full precision, not rounded, clipped or thresholded ones, and look for a default "
         "score given to rows with missing features.",
     ),
     (
         "AUC under 0.5",
-        _below_chance,
-        "The ranking is worse than chance. Confirm which label is the positive one, that the score "
-        "is that class's, and that labels and scores are in the same row order.",
+        _Looks.below_chance,
+        "Higher scores must mean more likely positive. Negate a score that is high for negatives, "
+        "as a credit score is (for a probability, take 1 minus it), or name the other label as "
+        "pos_label.",
     ),
     (
         "AUC suspiciously near 1",
-        _near_perfect,
+        _Looks.near_perfect,
         "Look for a leak: a feature recorded after the outcome, or rows or users shared with the "
         "training data. Then score data from a later period.",
     ),
     (
         "A gap between sets",
-        _set_gap,
-        "Plan on the lower figure. If the higher set was used for tuning, it is overfitted; if the "
-        "lower one is online or later, compare its features and labels with the offline ones.",
+        _Looks.set_gap,
+        "Plan on the lower figure. If the higher set was used for training or tuning, let another "
+        "decide; if the lower one is online or later, compare its features and labels with the "
+        "offline ones.",
     ),
     (
         "A shifted score distribution",
-        _shift,
+        _Looks.shift,
         "Find the features whose values differ between the sets, and confirm that one model "
         "version scored both. Set any score threshold again on the newer data.",
     ),
     (
         "Poor calibration",
-        _calibration,
+        _Looks.calibration,
         "The ranking is not affected, but do not use these scores as probabilities. Correct for "
-        "any down-sampling, or fit ScoreTable.isotonic_map on held-out rows.",
+        "any down-sampling, or fit ScoreTable.isotonic_map on held-out rows: in each slice, if "
+        "only some are off.",
     ),
     (
         "Global AUC far above GAUC",
-        _gauc_gap,
+        _Looks.gauc_gap,
         "Much of the AUC comes from telling groups apart, not from ranking within one. If the "
         "model orders items for one user at a time, choose by GAUC.",
     ),
     (
         "Most groups skipped",
-        _skipped,
+        _Looks.skipped,
         "GAUC speaks only for the groups that have both classes, which tend to be the most active. "
         "Use a longer period or a coarser group, and read AUC beside it.",
     ),
@@ -201,15 +235,18 @@ _CHECKS: list[tuple[str, Callable[[Study, Model], Finding], str]] = [
 
 def run_checks(study: Study) -> list[Check]:
     """Every check, with those that need attention first."""
-    checks = []
+    checks, looks = [], _Looks(study)
     for title, look, advice in _CHECKS:
-        found = [(model.name, *look(study, model)) for model in study.models]
-        flags = [flag for _, flag, _ in found if flag is not None]
-        status = ATTENTION if any(flags) else CLEAR if flags else NOT_RUN
-        if len({seen for _, _, seen in found}) == 1:
-            findings = [found[0][2][0].upper() + found[0][2][1:]]
-        else:
-            shown = [one for one in found if one[1] or status != ATTENTION]
-            findings = [f"{quoted(name)}: {seen}" for name, _, seen in shown]
-        checks.append(Check(title, status, findings, advice))
+        found = {m: look(looks, m) if study.binary else _NEEDS_CLASSES for m in study.ranking}
+        flagged = tuple(model for model, (flag, _) in found.items() if flag)
+        ran = any(flag is not None for flag, _ in found.values())
+        models: dict[str, list[str]] = {}
+        for model in flagged or found:
+            models.setdefault(found[model][1], []).append(quoted(model))
+        findings = [
+            f"{listed(names)}: {seen}" if flagged or len(models) > 1 else seen[0].upper() + seen[1:]
+            for seen, names in models.items()
+        ]
+        status = ATTENTION if flagged else CLEAR if ran else NOT_RUN
+        checks.append(Check(title, status, findings, advice, flagged))
     return sorted(checks, key=lambda check: (ATTENTION, CLEAR, NOT_RUN).index(check.status))

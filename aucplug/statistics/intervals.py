@@ -15,6 +15,7 @@ from aucplug.inputs.settings import check_count
 from aucplug.metrics.auc import AUC
 from aucplug.metrics.base import Metric, settings_of
 from aucplug.metrics.gauc import GAUC
+from aucplug.state.accumulator import Accumulator
 from aucplug.statistics.results import Comparison, Interval
 from aucplug.statistics.sampling import RESAMPLES, sampling_of
 from aucplug.statistics.verdicts import Cell, Judge, Judged
@@ -51,10 +52,10 @@ def _read_seeds(metric: Metric, targets: Batch, scores: Any, name: str) -> list[
     return batches
 
 
-def read_models(
-    metric: Metric, y_true: Any, group_id: Any, cluster_id: Any, sample_weight: Any, **models: Any
-) -> tuple[list[Batch], list[int]]:
-    """The same checked rows under each column of scores, and how many columns each model has."""
+def read_targets(
+    metric: Accumulator, y_true: Any, group_id: Any, cluster_id: Any, sample_weight: Any
+) -> Batch:
+    """Check all but the scores, with the units of sampling."""
     if metric.needs_groups:
         metric.check_groups(group_id)
     targets = metric.read_targets(y_true, group_id, sample_weight)
@@ -63,6 +64,14 @@ def read_models(
             targets.clusters = GroupIds.read(cluster_id, len(targets))
         if len(targets.clusters) != len(targets):
             raise length_error("cluster_id", len(targets.clusters), len(targets))
+    return targets
+
+
+def read_models(
+    metric: Metric, y_true: Any, group_id: Any, cluster_id: Any, sample_weight: Any, **models: Any
+) -> tuple[list[Batch], list[int]]:
+    """The same checked rows under each column of scores, and how many columns each model has."""
+    targets = read_targets(metric, y_true, group_id, cluster_id, sample_weight)
     seeds = [_read_seeds(metric, targets, scores, name) for name, scores in models.items()]
     return [batch for model in seeds for batch in model], [*map(len, seeds)]
 

@@ -1,0 +1,61 @@
+"""Rates and distances within parts of the rows, and how far chance alone may move them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from aucplug.kernels.jit import Array
+from aucplug.statistics.units import members
+from aucplug.views.bands import ratio
+from aucplug.views.rows import RowView
+from aucplug.views.score_table import ScoreTable
+
+
+def _shares_below(table: ScoreTable) -> Array:
+    weight = np.append(0, np.cumsum(table.negatives + table.positives))
+    return weight / weight[-1]  # type: ignore[no-any-return]
+
+
+def ks_distance(main: ScoreTable) -> Callable[[ScoreTable], float]:
+    """The KS distance from `main` to another table, in time that grows only with the other."""
+    shares = _shares_below(main)
+
+    def distance(other: ScoreTable) -> float:
+        own = _shares_below(other)
+        before, after = main.low.searchsorted(other.low), main.low.searchsorted(other.low, "right")
+        return float(max((shares[before] - own[:-1]).max(), (own[1:] - shares[after]).max()))
+
+    return distance
+
+
+class Parts:
+    """Rows cut into `count` parts by their `codes`, allowing for weights and for users."""
+
+    def __init__(self, rows: RowView, codes: Array, count: int) -> None:
+        self._codes, self._count = codes.astype(np.intp), count
+        weights, units = rows.weights, rows.shared(members)
+        self._weights = np.ones(len(rows)) if weights is None else weights / (weights.max() or 1)
+        self._total = self._sums(self._weights)
+        self.rows: Array = ratio(self._total**2, self._sums(self._weights**2))
+        self.observed, self._cells = self.means(rows.labels), None
+        if units is not None:
+            pairs = (units.sides >> 1) * np.int64(count) + self._codes
+            pairs, self._cells = np.unique(pairs, return_inverse=True)
+            self._part_of_cell = pairs % count
+
+    def _sums(self, values: Array) -> Array:
+        return np.bincount(self._codes, values, self._count)
+
+    def means(self, values: Array) -> Any:
+        """Of values from 0 to 1. NaN for a part with no weight."""
+        return ratio(self._sums(values * self._weights), self._total).clip(0, 1)
+
+    def worth(self, deviations: Array) -> Any:
+        """For each part, how many independent rows would give as noisy a mean of `deviations`."""
+        if self._cells is None:
+            return self.rows
+        pulls = deviations * self._weights
+        squares = np.bincount(self._cells, pulls) ** 2
+        together = np.bincount(self._part_of_cell, squares, self._count)
+        return self.rows / np.fmax(ratio(together, self._sums(pulls**2)), 1)
