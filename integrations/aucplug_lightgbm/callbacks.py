@@ -64,8 +64,7 @@ class evaluation:
     def __call__(self, env: CallbackEnv) -> None:
         self._report(env)
 
-    def _report(self, env: CallbackEnv) -> list[Any]:
-        """Add this round's results, and return them."""
+    def _report(self, env: CallbackEnv) -> dict[tuple[str, str], float]:
         return internals.add_results(env, [self._results(fold, env) for fold in _boosters(env)])
 
     def _results(self, booster: lgb.Booster, env: CallbackEnv) -> list[Any]:
@@ -110,7 +109,7 @@ class early_stopping(EarlyStopping, evaluation):
 
     def __call__(self, env: CallbackEnv) -> None:
         _refuse_rivals(env.params)
-        values = {result[:2]: result[2] for result in self._report(env)}
+        values = self._report(env)
         best, is_over = self.judge(
             env.model,
             env.iteration - env.begin_iteration + 1,

@@ -46,19 +46,20 @@ def evaluated_sets(booster: lgb.Booster) -> list[tuple[str, lgb.Dataset]]:
     return sets
 
 
-def add_results(env: CallbackEnv, folds: list[list[Any]]) -> list[Any]:
-    """Add to this round's results those of each fold or of the one Booster, and return them."""
+def add_results(env: CallbackEnv, folds: list[list[Any]]) -> dict[tuple[str, str], float]:
+    """Add the results of the folds, or of the one Booster, and give values by set and metric."""
     assert env.evaluation_result_list is not None
     is_cv = isinstance(env.model, lgb.CVBooster)
     results: list[Any] = _agg_cv_result(folds) if is_cv else folds[0]
+    keys = [result[:2] for result in folds[0]]  # LightGBM 4.4 renames what it aggregates
     from_feval = {result[:2] for result in env.evaluation_result_list}
-    for result in results:
+    for (set_name, name), result in zip(keys, results, strict=True):
         if result[:2] not in from_feval:
             env.evaluation_result_list.append(result)
             if is_cv and (loop := running(cv)):  # cv fills what it returns before any callback
-                loop["results"][f"{result[0]} {result[1]}-mean"].append(result[2])
-                loop["results"][f"{result[0]} {result[1]}-stdv"].append(result[4])
-    return results
+                loop["results"][f"{set_name} {name}-mean"].append(result[2])
+                loop["results"][f"{set_name} {name}-stdv"].append(result[4])
+    return {key: result[2] for key, result in zip(keys, results, strict=True)}
 
 
 def _callbacks() -> list[Any]:
@@ -112,9 +113,11 @@ class _Guided:
     def __call__(self, env: CallbackEnv) -> None:
         results = self.history[env.iteration] = env.evaluation_result_list or []
         silent = {name for name, direction in self.directions.items() if direction is None}
-        if any(self.directions.get(result[1]) is not None for result in results):
+        # In cv, LightGBM 4.4 puts the name of the set before that of the metric.
+        names = [row[1].split(" ", 1)[-1] if row[0] == "cv_agg" else row[1] for row in results]
+        if any(self.directions.get(name) is not None for name in names):
             silent |= self.unasked - self.directions.keys()
-        deciding = [result for result in results if result[1] not in silent]
+        deciding = [row for row, name in zip(results, names, strict=True) if name not in silent]
         if results and not deciding:
             raise InputError(
                 f"early stopping has only {', '.join(silent)} to follow, which is best neither "

@@ -45,11 +45,12 @@ def is_choosing() -> bool:
     return bool(in_search or running(*_SELECTORS))
 
 
-def refit_name() -> Any:
-    """The `refit` of the search that asks for this score, if one does."""
-    # Before scikit-learn 1.9 a fold is not told its search, and workers cannot see it.
-    search = running(_fit_and_score).get("caller") or running(BaseSearchCV.fit).get("self")
-    return getattr(search, "refit", None)
+def may_refit_on(name: str) -> bool:
+    """Whether a search asks for this score, and chooses by `name` or cannot be seen not to."""
+    fold = running(_fit_and_score)
+    # Before scikit-learn 1.9 a fold is not told its search, so workers cannot see it.
+    search = fold.get("caller") or running(BaseSearchCV.fit).get("self")
+    return bool(fold and fold["candidate_progress"]) and getattr(search, "refit", name) == name
 
 
 def is_shuffling_columns() -> bool:

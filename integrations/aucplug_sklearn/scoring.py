@@ -119,8 +119,9 @@ class scorer(internals.ScorerProtocol):
         if isinstance(self.metric, Metric):
             return value if self.metric.higher_is_better else -value
         metrics = self.metric.members()
-        if chosen := metrics.get(internals.refit_name()):
-            require_direction(chosen, "give refit the name of another metric")
+        for key in filter(internals.may_refit_on, metrics):
+            cure = "give refit the name of another metric, and before scikit-learn 1.9 omit n_jobs"
+            require_direction(metrics[key], cure)
         return {
             key: -own if metric.higher_is_better is False else own
             for (key, metric), own in zip(metrics.items(), value.values(), strict=True)
