@@ -7,8 +7,8 @@ import torch
 from insteval import load
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from torch.utils.data import DataLoader, TensorDataset
-from torchmetrics import MetricCollection
 
+import aucplug
 import aucplug_torchmetrics as at
 
 
@@ -18,18 +18,17 @@ class Recommender(L.LightningModule):
         self.layers = torch.nn.Sequential(
             torch.nn.Linear(features, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1)
         )
-        self.metrics = MetricCollection({"auc": at.AUC(), "gauc": at.GAUC()}, prefix="val_")
+        self.metrics = at.MetricSet([aucplug.AUC(), aucplug.GAUC(), aucplug.NDCG(5)], prefix="val_")
 
     def training_step(self, batch):
-        features, liked, _, _ = batch
+        features, liked, _ = batch
         logits = self.layers(features)[:, 0]
         return torch.nn.functional.binary_cross_entropy_with_logits(logits, liked.float())
 
     def validation_step(self, batch):
-        features, liked, student, row = batch
-        # With row_id, the rows that Lightning repeats to fill several devices count once.
-        self.metrics.update(self.layers(features), liked, group_id=student, row_id=row)
-        self.log_dict(self.metrics)  # the metrics themselves, so the epoch is scored as a whole
+        features, liked, student = batch
+        self.metrics.update(self.layers(features), liked, group_id=student)
+        self.log_dict(self.metrics)  # the set itself, so the epoch is scored as a whole
 
     def configure_optimizers(self):
         return torch.optim.Adam(self.parameters(), lr=0.01)
@@ -41,16 +40,16 @@ def main():
 
     def loader(ratings):
         columns = ((ratings.features - mean) / spread).to_numpy(), ratings.liked, ratings.student
-        rows = TensorDataset(*map(torch.tensor, columns), torch.arange(len(ratings.liked)))
+        rows = TensorDataset(*map(torch.tensor, columns))
         return DataLoader(rows, batch_size=1024)
 
     L.seed_everything(0, verbose=False)
     with tempfile.TemporaryDirectory() as folder:
-        best = ModelCheckpoint(folder, monitor="val_gauc", mode="max")
+        best = ModelCheckpoint(folder, monitor="val_auc_grouped", mode="max")
         trainer = L.Trainer(
             accelerator="cpu",
             max_epochs=8,
-            callbacks=[best, EarlyStopping("val_gauc", mode="max", patience=2)],
+            callbacks=[best, EarlyStopping("val_auc_grouped", mode="max", patience=2)],
             logger=False,
             enable_progress_bar=False,
             enable_model_summary=False,
@@ -58,7 +57,7 @@ def main():
         trainer.fit(Recommender(len(mean)), loader(train), loader(valid))
     last = trainer.callback_metrics
     print(f"Last of {trainer.current_epoch} epochs:", end=" ")
-    print(f"AUC {last['val_auc']:.4f}, GAUC {last['val_gauc']:.4f}")
+    print(f"AUC {last['val_auc_exact']:.4f}, GAUC {last['val_auc_grouped']:.4f}")
     print(f"Best checkpoint: GAUC {best.best_model_score:.4f}")
 
 

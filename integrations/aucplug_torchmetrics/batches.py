@@ -1,5 +1,7 @@
 """Batches kept as tensors: reading, joining and filtering them. Values are checked elsewhere."""
 
+import pickle
+import zlib
 from itertools import groupby
 from typing import Any
 
@@ -7,12 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aucplug import GroupIds, InputError, Metric
+from aucplug import AUC, GroupIds, InputError, Metric, MetricSet
 
-# Columns by name: "preds", "target", and any of "sample_weight", "row_id", "group_id 0",
-# "group_id 1"... Each is a tensor, or GroupIds for ids such as strings. None is ever written to.
+# Columns by name: "preds", "target", and any of "sample_weight", "row_id", "group_id 0"...,
+# "segment 0"... Each is a tensor, or GroupIds for values such as strings. None is
+# ever written to.
 Batch = dict[str, Any]
+Core = Metric | MetricSet
 
+CPU = torch.device("cpu")
+CORE_NAMES = {"preds": "y_score", "target": "y_true"}
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 
@@ -37,31 +43,33 @@ def _read_ids(group_id: Any, rows: int) -> Batch:
     return {"group_id 0": GroupIds.read(group_id, rows).copy()}
 
 
-def read(
-    metric: Metric, preds: Any, target: Any, group_id: Any, sample_weight: Any, row_id: Any
-) -> Batch:
-    """One call's arguments, with their shapes checked. Never waits for a device."""
-    if (group_id is None) == metric.needs_groups:
-        metric.fresh().update([], [], None if group_id is None else [])  # raises, with the cure
-    given = {"preds": preds, "target": target, "sample_weight": sample_weight, "row_id": row_id}
-    batch: Batch = {
-        name: _as_tensor(values, name)
-        for name, values in given.items()
-        if values is not None or name in ("preds", "target")
+def _read_segments(segment: Any, rows: int) -> Batch:
+    def named(column: Any) -> Any:
+        return MetricSet(AUC()).read_targets(np.zeros(rows, bool), None, None, column).segments
+
+    crossed = isinstance(segment, list | tuple) and any(getattr(c, "ndim", 0) for c in segment)
+    return {
+        f"segment {index}": column.detach() if isinstance(column, Tensor) else named(column)
+        for index, column in enumerate(segment if crossed else [segment])
     }
+
+
+def read(metric: Core, group_id: Any = None, segment: Any = None, **given: Any) -> Batch:
+    """One call's arguments, with their shapes checked. Never waits for a device."""
+    metric.check_groups(group_id)
+    batch: Batch = {name: _as_tensor(values, name) for name, values in given.items()}
     shape = tuple(batch["preds"].shape) or (1,)
     rows = shape[0]
-    if group_id is not None:
-        batch |= _read_ids(group_id, rows)
+    batch |= _read_ids(group_id, rows) if metric.needs_groups else {}
+    batch |= _read_segments(segment, rows) if segment is not None and rows else {}
     for name, column in batch.items():
         found = (len(column),) if isinstance(column, GroupIds) else tuple(column.shape) or (1,)
         per_row = found in ((rows,), (rows, 1))
         if name == "target" and not metric.multi_column:
             fits = found == shape or (per_row and shape[1:] in ((), (1,)))
-        elif name in ("preds", "target") or not (metric.multi_column or name == "row_id"):
-            fits = found == shape or per_row
         else:
-            fits = per_row
+            by_cell = name != "row_id" and not (metric.multi_column and " " in name)
+            fits = per_row or (by_cell and found == shape)
         if not fits:
             cure = "pass one of each per row"
             if name == "target" and per_row:
@@ -91,12 +99,65 @@ def copied(batch: Batch) -> Batch:
     return {name: copy(name, column) for name, column in batch.items()}
 
 
-def id_columns(batch: Batch) -> list[Any]:
-    return [column for name, column in batch.items() if name.startswith("group_id")]
+def columns_of(batch: Batch, argument: str) -> list[Any]:
+    return [column for name, column in batch.items() if name.startswith(argument)]
+
+
+def length(batch: Batch) -> int:
+    return len(batch["preds"])
+
+
+def sliced(batch: Batch, start: int, stop: int | None = None) -> Batch:
+    return {name: column[start:stop] for name, column in batch.items()}
 
 
 def moved(batch: Batch, device: torch.device) -> Batch:
     return {name: c.to(device) if isinstance(c, Tensor) else c for name, c in batch.items()}
+
+
+def narrowed(batch: Batch) -> Batch:
+    """A batch on the host, ready to be kept: labels in a byte each, and no pinned memory."""
+    target = batch["target"]
+    if target.dtype.is_signed and torch.equal((narrow := target.char()).to(target.dtype), target):
+        batch = batch | {"target": narrow}
+    return copied(batch) if batch["preds"].is_pinned() else batch
+
+
+def arguments(batch: Batch) -> dict[str, Any]:
+    """The keyword arguments of a core metric's `update`."""
+    names = dict.fromkeys(name.split()[0] for name in batch if name != "row_id")
+    found = {CORE_NAMES.get(name, name): columns_of(batch, name) for name in names}
+    return {name: own[0] if len(own) == 1 else own for name, own in found.items()}
+
+
+def arrays(batches: list[Batch]) -> dict[str, Any]:
+    """A few batches on the host, as one NumPy array for each column."""
+    found: dict[str, list[Any]] = {}
+    for batch in batches:
+        for name, column in batch.items():
+            if isinstance(column, GroupIds):
+                values = np.stack([ids.astype(object) for ids in column.to_numpy()], 1)
+            else:
+                values = widened(signed(column)).numpy()
+            found.setdefault(name, []).append(values)
+    return {name: np.concatenate(parts) for name, parts in found.items()}
+
+
+def checksums(batch: Batch, earlier: tuple[int, int]) -> tuple[int, int]:
+    """Running checksums of the scores, and of all other columns, of batches on the host."""
+    sums = list(earlier)
+    for name, column in batch.items():
+        if isinstance(column, GroupIds):
+            data: Any = pickle.dumps(column.to_state())
+        else:
+            data = (
+                column.flatten()
+                .clone(memory_format=torch.contiguous_format)
+                .view(torch.uint8)
+                .numpy()
+            )
+        sums[name != "preds"] = zlib.crc32(data, sums[name != "preds"])
+    return sums[0], sums[1]
 
 
 def _layout(batch: Batch) -> list[Any]:
@@ -115,7 +176,10 @@ def joined(batches: list[Batch]) -> list[Batch]:
         return (torch.cat if isinstance(columns[0], Tensor) else GroupIds.concatenate)(columns)
 
     runs = [list(run) for _, run in groupby(batches, _layout)]
-    return [{name: join([batch[name] for batch in run]) for name in run[0]} for run in runs]
+    try:
+        return [{name: join([batch[name] for batch in run]) for name in run[0]} for run in runs]
+    except InputError:
+        return batches  # ids of mixed types: the core reports that, at a time that suits all ranks
 
 
 def flattened(batch: Batch) -> Batch:
@@ -133,16 +197,18 @@ def flattened(batch: Batch) -> Batch:
     return {name: flatten(column) for name, column in batch.items()}
 
 
-def _select(batch: Batch, keep: Tensor) -> Batch:
-    rows = keep.nonzero()[:, 0]
-    if len(rows) == len(keep):
-        return batch
+def taken(batch: Batch, rows: Tensor) -> Batch:
     return {
         name: column[rows.cpu().numpy()]
         if isinstance(column, GroupIds)
         else signed(column)[rows].view(column.dtype)
         for name, column in batch.items()
     }
+
+
+def selected(batch: Batch, keep: Tensor) -> Batch:
+    rows = keep.nonzero()[:, 0]
+    return batch if len(rows) == len(keep) else taken(batch, rows)
 
 
 def widened(target: Tensor) -> Tensor:
@@ -158,45 +224,37 @@ def without_ignored(batch: Batch, ignore_index: int) -> Batch:
         if len(partly):
             raise InputError(
                 f"target holds ignore_index in only some columns at row {int(partly[0])}; "
-                "ignore whole rows, or use one metric for each column"
+                "ignore whole rows, or set PerColumn's ignore_label instead"
             )
-    return _select(batch, keep)
+    return selected(batch, keep)
 
 
-def without_repeats(batches: list[Batch], ignore_index: int | None) -> list[Batch]:
-    """The first row of each `row_id`, without that column."""
-    if not batches:
-        return []
-    row_id = torch.cat([batch["row_id"] for batch in batches])
-    unnamed = [{name: c for name, c in batch.items() if name != "row_id"} for batch in batches]
-    if (row_id[1:] > row_id[:-1]).all():
-        return unnamed
-    rows, (lowest, highest) = len(row_id), map(int, row_id.aminmax())
-    # Indices into a data set serve as slots as they are, which spares a sort.
-    dense = highest - lowest < 2 * rows
-    slots = row_id - lowest if dense else torch.unique(row_id, return_inverse=True)[1]
-    place = torch.arange(rows, device=row_id.device)
-    first = place.new_full((int(slots.max()) + 1,), rows).scatter_reduce_(0, slots, place, "amin")
-    first = first.index_select(0, slots)
-    keep = first == place
-    if not keep.all():
-        # Ids that restart in each batch or on each rank would otherwise drop rows in silence.
-        marks = torch.cat([_marks(batch, ignore_index) for batch in batches])
-        clashes = (marks != marks.index_select(0, first)).any(1).nonzero()
-        if len(clashes):
-            raise InputError(
-                f"row_id {int(row_id[clashes[0]])} names rows with different labels or groups; "
-                "pass each row's index in the whole data set, and use one metric for each data set"
-            )
-    masks = keep.split([len(batch["row_id"]) for batch in batches])  # type: ignore[no-untyped-call]
-    return [_select(batch, mask) for batch, mask in zip(unnamed, masks, strict=True) if mask.any()]
+def tensor_of(*data: bytes) -> Tensor:
+    return torch.from_numpy(np.frombuffer(bytearray().join(data), np.uint8))
 
 
-def _marks(batch: Batch, ignore_index: int | None) -> Tensor:
-    """Two numbers that a sample shares with its repeats. Its score may differ, as under dropout."""
-    rows = len(batch["target"])
-    labels = batch["target"].reshape(rows, -1).double().nan_to_num()
-    labels = (labels if ignore_index is None else labels * (labels != ignore_index)).sum(1)
-    ids = batch.get("group_id 0")
-    ids = ids.reshape(rows, -1)[:, 0].to(labels) if isinstance(ids, Tensor) else labels
-    return torch.stack([labels, ids.nan_to_num()], 1)
+def stored(batch: Batch) -> dict[str, Any]:
+    """The batch in the types that torch loads without pickle's powers."""
+
+    def plain(value: Any) -> Any:
+        is_array = isinstance(value, np.ndarray)
+        return (tensor_of(value.tobytes()), value.dtype.str) if is_array else value
+
+    return {
+        name: [{key: plain(value) for key, value in part.items()} for part in column.to_state()]
+        if isinstance(column, GroupIds)
+        else (signed(column), str(column.dtype).removeprefix("torch."))
+        for name, column in batch.items()
+    }
+
+
+def revived(stored: dict[str, Any]) -> Batch:
+    def revive(value: Any) -> Any:
+        return np.frombuffer(value[0].numpy(), value[1]) if isinstance(value, tuple) else value
+
+    return {
+        name: GroupIds.from_state([{key: revive(v) for key, v in part.items()} for part in column])
+        if isinstance(column, list)
+        else column[0].view(getattr(torch, column[1]))
+        for name, column in stored.items()
+    }

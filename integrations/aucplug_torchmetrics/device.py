@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aucplug import AUC, GAUC, Metric
-from aucplug_torchmetrics.batches import Batch, id_columns, widened
+from aucplug import AUC, GAUC
+from aucplug_torchmetrics.batches import CPU, Batch, Core, columns_of, widened
 
 _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _NUMBERS = (*_INTEGERS, torch.float32, torch.float64)
@@ -20,7 +20,30 @@ def has_float64(device: torch.device) -> bool:
     return device.type not in _WITHOUT_FLOAT64
 
 
-def can_compute(metric: Metric) -> bool:
+def rounds_roughly(scores: Tensor) -> bool:
+    """Whether these scores may come of arithmetic in 16 bits, or in a GPU's short float32."""
+    return scores.element_size() < 4 or not scores.is_cpu
+
+
+def sent_to_host(batch: Batch) -> tuple[Batch, Any]:
+    """Start a copy to the host, and give an event that tells when it has arrived.
+
+    On a device without events the rows stay, and there is none.
+    """
+    place = batch["preds"].device
+    backend = getattr(torch, place.type, None)
+    if backend is None or not hasattr(backend, "Event"):
+        return batch, None
+    sent = {
+        name: c.to(CPU, non_blocking=c.device == place) if isinstance(c, Tensor) else c
+        for name, c in batch.items()
+    }
+    arrival = backend.Event()
+    arrival.record(*[backend.current_stream(place)] if hasattr(backend, "current_stream") else [])
+    return sent, arrival
+
+
+def can_compute(metric: Core) -> bool:
     """Whether `value` knows this metric."""
     known = type(metric) is GAUC or (type(metric) is AUC and metric.max_fpr is None)
     return known and not isinstance(metric.pos_label, str | bytes)
@@ -35,7 +58,7 @@ def can_read(batch: Batch) -> bool:
     )
 
 
-def value(metric: Metric, batch: Batch, ignore_index: int | None) -> Tensor:
+def value(metric: Core, batch: Batch, ignore_index: int | None) -> Tensor:
     """The value of one or more rows; NaN if it is undefined or if any row is bad."""
     scores, labels, weights = batch["preds"], widened(batch["target"]), batch.get("sample_weight")
     pos_label: Any = 1 if metric.pos_label is None else metric.pos_label
@@ -56,7 +79,7 @@ def value(metric: Metric, batch: Batch, ignore_index: int | None) -> Tensor:
         bad = bad | ~((weights >= 0) & (weights <= 1e280))
 
     scores, order = (scores if scores.is_floating_point() else scores.long()).sort()
-    ids = [column.long() for column in id_columns(batch)]
+    ids = [column.long() for column in columns_of(batch, "group_id")]
     for column in ids:
         order = order[column[order].argsort(stable=True)]
     positive, negative = positive[order], negative[order]

@@ -1,6 +1,6 @@
-"""A distributed sampler that repeats no row, and a guard against those that do."""
+"""A distributed sampler that repeats no row."""
 
-import inspect
+import gc
 from collections.abc import Iterator, Sized
 from typing import Any
 
@@ -8,19 +8,22 @@ from torch import distributed
 from torch.utils.data import DistributedSampler
 
 from aucplug import InputError
+from aucplug_torchmetrics import accelerate_host, lightning_host
+from aucplug_torchmetrics.steps import alive
 
 
 class UnpaddedSampler(DistributedSampler[int]):
     """Gives each row to exactly one rank, where `DistributedSampler` repeats some as padding.
 
-    For evaluation only: ranks may differ by a batch, which would stall a gradient exchange.
-    Lightning leaves this sampler in place, since it is a `DistributedSampler`.
+    Ranks may differ by a batch, so it refuses where their steps wait for each other: in
+    Lightning's training, and with a sharded model. Through Accelerate's `prepare`, which does its
+    own sharding, it gives all rows.
 
     Parameters
     ----------
     dataset : Sized
     num_replicas, rank : int, optional
-        By default those of the process group at the time of use, or 1 and 0 if there is none.
+        By default Lightning's data-parallel ranks, else those of the process group, else 1 and 0.
 
     Examples
     --------
@@ -38,17 +41,15 @@ class UnpaddedSampler(DistributedSampler[int]):
 
     @property
     def num_replicas(self) -> int:  # type: ignore[override]
-        if self._num_replicas is not None:
-            return self._num_replicas
-        return distributed.get_world_size() if _in_process_group() else 1
+        return _layout()["num_replicas"] if self._num_replicas is None else self._num_replicas
 
     @property
     def rank(self) -> int:  # type: ignore[override]
-        if self._rank is not None:
-            return self._rank
-        return distributed.get_rank() if _in_process_group() else 0
+        return _layout()["rank"] if self._rank is None else self._rank
 
     def _rows(self) -> range:
+        if accelerate_host.is_loading():
+            self._num_replicas, self._rank = 1, 0
         ranks, rank = self.num_replicas, self.rank
         if not 0 <= rank < ranks:
             raise InputError(f"rank is {rank}; pass one from 0 up to num_replicas, {ranks}")
@@ -56,7 +57,17 @@ class UnpaddedSampler(DistributedSampler[int]):
         return range(rank * share + min(rank, extra), (rank + 1) * share + min(rank + 1, extra))
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._rows())
+        rows, trainer = self._rows(), lightning_host.trainer()
+        uneven = len(self.dataset) % self.num_replicas  # type: ignore[arg-type]
+        guessed = trainer is None and self._num_replicas is None and self.num_replicas > 1
+        trains = trainer is not None and not lightning_host.is_evaluating()
+        if (uneven and trains) or ((uneven or guessed) and _model_is_sharded(trainer)):
+            raise InputError(
+                "UnpaddedSampler cannot serve training or a sharded model, whose ranks must take "
+                "their steps together; leave the sampler to your framework, or use a "
+                "DistributedSampler over the data-parallel ranks. The metrics drop its repeats"
+            )
+        return iter(rows)
 
     def __len__(self) -> int:
         return len(self._rows())
@@ -66,36 +77,23 @@ def _in_process_group() -> bool:
     return distributed.is_available() and distributed.is_initialized()
 
 
-def refuse_padding() -> None:
-    """Raise if Lightning is validating or testing on a sampler that repeats rows.
-
-    The repeats cannot be dropped unasked: a step may filter or reorder its batch.
-    """
-    for loader in _evaluation_loaders():
-        batches = getattr(loader, "batch_sampler", None)
-        sampler: Any = getattr(batches, "sampler", getattr(loader, "sampler", None))
-        # Only the two that Lightning inserts, since other subclasses often exist not to pad.
-        pads = type(sampler).__name__ in ("DistributedSampler", "DistributedSamplerWrapper")
-        if pads and sampler.total_size > len(sampler.dataset):
-            raise InputError(
-                f"DistributedSampler pads {len(sampler.dataset)} samples to {sampler.total_size}, "
-                "and the repeats would count twice; give the DataLoader "
-                "sampler=aucplug_torchmetrics.UnpaddedSampler(dataset), or pass row_id to update"
-            )
+def _layout() -> dict[str, int]:
+    trainer, alone = lightning_host.trainer(), {"num_replicas": 1, "rank": 0}
+    if trainer is not None:
+        return trainer.distributed_sampler_kwargs or alone
+    if _in_process_group():
+        return {"num_replicas": distributed.get_world_size(), "rank": distributed.get_rank()}
+    return alone
 
 
-def _evaluation_loaders() -> list[Any]:
-    """The loader of the running step, or all of them between steps.
+def _model_is_sharded(trainer: Any) -> bool:
+    if not _in_process_group():
+        return False
+    from torch.distributed._tensor import DTensor  # type: ignore[attr-defined]
+    from torch.distributed.fsdp import FullyShardedDataParallel
 
-    A metric is not told of its Trainer, so this looks for the evaluation loop among its callers.
-    """
-    frame = inspect.currentframe()
-    while frame and not frame.f_globals.get("__name__", "").endswith(".loops.evaluation_loop"):
-        frame = frame.f_back
-    names = frame.f_locals if frame else {}
-    combined = getattr(names.get("self"), "_combined_loader", None)
-    if combined is None:
-        return []
-    if "dataloader_idx" in names and names["self"]._is_sequential:
-        return [combined.flattened[names["dataloader_idx"]]]
-    return list(combined.flattened)
+    kinds = DTensor, FullyShardedDataParallel
+    if trainer is not None:
+        parts = [*trainer.model.modules(), *trainer.model.parameters()]
+        return any(isinstance(part, kinds) or hasattr(part, "ds_id") for part in parts)  # ZeRO-3
+    return bool(alive(*kinds)) and gc.collect() >= 0 and bool(alive(*kinds))  # not just garbage

@@ -42,7 +42,7 @@ class AUC(Metric):
 
 
 class BucketedAUC(Metric):
-    """AUC in fixed memory. Under DDP, load its rows through an `UnpaddedSampler`.
+    """AUC in fixed memory.
 
     Parameters
     ----------

@@ -7,9 +7,11 @@ from torch.utils.data import DataLoader, TensorDataset
 from torchmetrics import MetricCollection
 
 import aucplug_torchmetrics as at
+from tests.integrations.torchmetrics import tasks
 from tests.integrations.torchmetrics.support import close, expected, sample, tensors
 
 ROWS = 61  # no number of ranks divides it
+WAYS = "default", "row_id", "unpadded"  # of counting each row once
 SIGNAL_BY_EPOCH = [-1.0, 0.0, 3.0, 0.0, -1.0, 3.0]
 
 
@@ -20,15 +22,13 @@ def dataset(seed):
 
 
 class Ranker(L.LightningModule):
-    """With `padded`, relies on row_id; otherwise on the sampler."""
-
-    def __init__(self, padded, sets=1):
+    def __init__(self, way="default", sets=1):
         super().__init__()
-        self.padded, self.seen = padded, {}
+        self.way, self.seen = way, {}
         self.layers = torch.nn.Sequential(torch.nn.Linear(2, 1), torch.nn.BatchNorm1d(1))
         self.train_auc = at.AUC()
         metrics = {"auc": at.AUC(), "gauc": at.GAUC(), "device": at.GAUC(force_device_path=True)}
-        metrics = MetricCollection(metrics | ({} if padded else {"bucketed": at.BucketedAUC()}))
+        metrics = MetricCollection(metrics | {"bucketed": at.BucketedAUC()})
         self.metrics = torch.nn.ModuleList(metrics.clone(postfix=f"_{i}") for i in range(sets))
 
     def on_train_epoch_start(self):
@@ -49,7 +49,7 @@ class Ranker(L.LightningModule):
     def validation_step(self, batch, _, dataloader_idx=0):
         features, target, user, row = batch
         logits, metrics = self.layers(features)[:, 0], self.metrics[dataloader_idx]
-        metrics.update(logits, target, group_id=user, row_id=row if self.padded else None)
+        metrics.update(logits, target, group_id=user, row_id=row if self.way == "row_id" else None)
         self.log_dict(metrics, add_dataloader_idx=False)
         if not self.trainer.sanity_checking:
             seen = self.seen.setdefault((self.current_epoch, dataloader_idx), {})
@@ -71,7 +71,7 @@ class History(L.Callback):
 
 def trainer(**settings):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    return L.Trainer(accelerator="cpu", **quiet, **settings)
+    return L.Trainer(**{"accelerator": "cpu"} | quiet | settings)
 
 
 def fit(model, folder, **settings):
@@ -81,7 +81,7 @@ def fit(model, folder, **settings):
     sets = [dataset(seed + 1) for seed in range(len(model.metrics))]
     # On three ranks, 21, 20 and 20 rows make uneven numbers of batches.
     loaders = [
-        DataLoader(rows, 10, sampler=None if model.padded else at.UnpaddedSampler(rows))
+        DataLoader(rows, 10, sampler=at.UnpaddedSampler(rows) if model.way == "unpadded" else None)
         for rows in sets
     ]
     training = DataLoader(dataset(0), 8, drop_last=True)
@@ -99,7 +99,24 @@ def check(*ranks):
         columns = {"preds": preds, "target": target}
         auc, gauc = expected(columns), expected(columns | {"group_id": user})
         for logged in (rank[0][epoch] for rank in ranks):
-            assert logged[f"auc_{index}"] == logged.get(f"bucketed_{index}", auc) == auc
+            assert logged[f"auc_{index}"] == logged[f"bucketed_{index}"] == auc
             assert [logged[f"gauc_{index}"], logged[f"device_{index}"]] == close([gauc, gauc])
     values = [logged["gauc_0"] for logged in history]
     assert len(values) == 5 and best_score == values[2] == max(values) and "epoch=2-" in best_path
+
+
+def fit_a_set(folder, in_steps=True, **settings):
+    """Stop and checkpoint on one scene's loss, in the callbacks' default direction."""
+    history, watched = History(), f"val/buy/{tasks.LOSS}/2"
+    best = ModelCheckpoint(folder, monitor=watched)
+    callbacks = [history, best, EarlyStopping(watched, patience=2)]
+    run = trainer(max_epochs=6, callbacks=callbacks, num_sanity_val_steps=3, **settings)
+    run.fit(tasks.Scaled(in_steps), tasks.loader(), tasks.loader())
+    return history.epochs, best.best_model_path
+
+
+def check_a_set(history, best_path):
+    rows = tasks.columns()
+    assert len(history) == 5 and "epoch=2-" in best_path
+    for logged, factor in zip(history[:4], tasks.Scaled.FACTORS, strict=False):
+        assert logged == close(tasks.right(rows | {"preds": rows["preds"] * factor}), abs=1e-9)

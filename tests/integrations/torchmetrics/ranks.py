@@ -1,31 +1,30 @@
 """One rank of the DDP tests. Runs every scenario, since starting a process is the slow part."""
 
+import faulthandler
 import pickle
 import sys
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
+from unittest import mock
 
-import lightning as L
 import numpy as np
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.strategies import DDPStrategy
 from torch import distributed
 from torch.utils.data import (
-    BatchSampler,
     DataLoader,
     DistributedSampler,
     IterableDataset,
-    TensorDataset,
 )
 from torchmetrics import MetricCollection
 
 import aucplug
 import aucplug_torchmetrics as at
-from tests.integrations.torchmetrics import fitting
-from tests.integrations.torchmetrics.support import rows_of, sample, tensors
+from aucplug_torchmetrics.ranks import Ranks
+from tests.integrations.torchmetrics import fitting, loaders, tasks
+from tests.integrations.torchmetrics.loaders import RANKS, ddp
+from tests.integrations.torchmetrics.support import close, outcome, rows_of, sample, tensors
 
-RANKS = 3
 KINDS = at.AUC, at.BucketedAUC, at.GAUC
 SHARES = slice(0), slice(70), slice(70, 91)  # an empty rank, and users on both of the others
 SAMPLER = at.UnpaddedSampler(range(91))  # made before there is a process group
@@ -33,13 +32,6 @@ SAMPLER = at.UnpaddedSampler(range(91))  # made before there is a process group
 
 def data(kind):
     return sample(91, grouped=kind is at.GAUC, weighted=True)
-
-
-def outcome(call, *args):
-    try:
-        return call(*args)
-    except aucplug.InputError as error:
-        return str(error)
 
 
 def filled(kind, rank, **settings):
@@ -75,13 +67,22 @@ def types_differ_by_rank(kind, rank, **settings):
 
 def padding(kind, rank, **settings):
     metric, columns = kind(**settings), data(kind)
-    if kind is at.BucketedAUC:
-        metric.update(**tensors(rows_of(columns, list(SAMPLER))))
-    else:
-        rows = list(DistributedSampler(range(91)))
-        assert len(rows) * RANKS > 91
-        metric.update(**tensors(rows_of(columns, rows)), row_id=torch.tensor(rows))
+    rows = list(DistributedSampler(range(91)))
+    assert len(rows) * RANKS > 91
+    metric.update(**tensors(rows_of(columns, rows)), row_id=torch.tensor(rows))
     return metric.compute().item()
+
+
+def no_padding(kind, rank, **settings):
+    metric = kind(**settings)
+    metric.update(**tensors(rows_of(data(kind), list(SAMPLER))))
+    return metric.compute().item()
+
+
+def row_ids_restart_on_each_rank(kind, rank, **settings):
+    metric = kind(**settings)
+    metric.update(**tensors(rows_of(data(kind), slice(rank, 90, RANKS))), row_id=torch.arange(30))
+    return outcome(metric.compute)
 
 
 def synced_on_step(kind, rank, **settings):
@@ -97,7 +98,7 @@ def synced_by_hand(kind, rank, **settings):
         value = metric.compute().item()
     if rank:
         own = filled(kind, rank, distributed_available_fn=lambda: False, **settings)
-        assert metric.compute() == own.compute() != value
+        assert metric.compute().item() == close(own.compute().item()) != value
     return value
 
 
@@ -147,11 +148,19 @@ EXACT = [
     new_rows_on_one_rank,
     types_differ_by_rank,
     padding,
+    no_padding,
     synced_on_step,
     synced_by_hand,
     in_a_collection,
 ]
-OTHERS = [in_a_subgroup, nan_score, short_column, labels_differ_by_rank, settings_differ_by_rank]
+OTHERS = [
+    in_a_subgroup,
+    nan_score,
+    short_column,
+    labels_differ_by_rank,
+    settings_differ_by_rank,
+    row_ids_restart_on_each_rank,
+]
 
 
 class Shard(IterableDataset):
@@ -173,7 +182,7 @@ class LogsAtEpochEnd(fitting.Ranker):
 
 
 def fit_with_an_empty_rank(rank, folder):
-    model, rows = LogsAtEpochEnd(padded=False), fitting.dataset(1)
+    model, rows = LogsAtEpochEnd(), fitting.dataset(1)
     model.layers[1] = torch.nn.Identity()  # DDP would wait for all ranks, to share its buffers
     mine = Shard([rows[row] for row in [range(0), range(45), range(45, fitting.ROWS)][rank]])
     history = fitting.History()
@@ -189,49 +198,49 @@ class Spoils(fitting.Ranker):
         super().validation_step(batch, index)
 
 
-class Tested(L.LightningModule):
-    """Gives its metric the rows of the first loader, with no row_id."""
-
-    def __init__(self, metric, in_steps):
-        super().__init__()
-        self.metric, self.in_steps, self.batches = metric, in_steps, []
-
-    def test_step(self, batch, _, dataloader_idx=0):
-        if dataloader_idx == 0:
-            (self.metric.update if self.in_steps else lambda *b: self.batches.append(b))(*batch)
-
-    def on_test_epoch_end(self):
-        for batch in self.batches:
-            self.metric.update(*batch)
-        self.log("value", self.metric)
+def many_rows(rank, kind, weighted, named):
+    """Enough for several rounds of the exchange, with one rank far the largest."""
+    columns = sample(60_000, grouped=kind is at.GAUC, weighted=weighted)
+    columns |= {"row_id": np.arange(60_000)} if named else {}
+    mine = [slice(0, 5), slice(5, 50_000), slice(50_000 - 999 * named, None)][rank]
+    metric = kind()
+    metric.update(**tensors(rows_of(columns, mine)))
+    return metric.compute().item()
 
 
-def without_row_id():
-    columns = list(tensors(sample(91)).values())
-    odd, even = TensorDataset(*columns), TensorDataset(*(column[:90] for column in columns))
-
-    def test(loaders, kind=at.AUC, in_steps=True):
-        run = fitting.trainer(**ddp()).test
-        return outcome(lambda: run(Tested(kind(), in_steps), loaders, verbose=False)[0]["value"])
-
-    return {
-        "default": test(DataLoader(odd, 10)),
-        "bucketed": test(DataLoader(odd, 10), at.BucketedAUC),
-        "own sampler": test(DataLoader(odd, 10, sampler=range(91))),
-        "batch sampler": test(DataLoader(odd, batch_sampler=BatchSampler(range(91), 10, False))),
-        "at epoch end": test(DataLoader(odd, 10), in_steps=False),
-        "no padding": test([DataLoader(even, 10), DataLoader(odd, 10)]),
-    }
+def on_a_group_without_the_cpu(rank):
+    group = distributed.new_group(backend="cuda:gloo")
+    return uneven(at.GAUC, rank, process_group=group)
 
 
-def ddp():
-    strategy = DDPStrategy(process_group_backend="gloo", cluster_environment=LightningEnvironment())
-    return {"strategy": strategy, "devices": RANKS}
+def cannot_be_split(rank):
+    metric = filled(at.AUC, rank)
+    loaded = at.AUC()
+    loaded.merge_state(filled(at.AUC, rank, sync_on_compute=False).metric_state)
+    whole = at.Metric(aucplug.XAUC())
+    whole.update(**tensors(rows_of(data(at.AUC), SHARES[rank])))
+    return [one.compute().item() for one in (metric.clone(), loaded, whole)]
+
+
+def exchanges_of_a_set(rank):
+    """The values, and how often the rows went from rank to rank. Rank 0 has no rows."""
+    metrics, columns = tasks.metric_set(), tasks.columns()
+    if rank:
+        metrics.update(**tensors(rows_of(columns, slice(rank - 1, None, 2))))
+    with mock.patch.object(Ranks, "exchange", autospec=True, side_effect=Ranks.exchange) as counted:
+        return {key: value.item() for key, value in metrics.compute().items()}, counted.call_count
+
+
+def trains_unpadded(folder):
+    rows = fitting.dataset(0)
+    loader = DataLoader(rows, 10, sampler=at.UnpaddedSampler(rows))
+    fitting.trainer(max_epochs=1, default_root_dir=folder, **ddp()).fit(fitting.Ranker(), loader)
 
 
 def main(rank, folder):
+    faulthandler.dump_traceback_later(240, exit=True)  # a rank that hangs says where
     store = distributed.FileStore(str(folder / "store"), RANKS)
-    timeout = timedelta(seconds=120)
+    timeout = timedelta(seconds=60)
     distributed.init_process_group("gloo", None, timeout, RANKS, rank, store)
     results = {
         (scenario.__name__, kind.__name__, forced): scenario(kind, rank, force_device_path=forced)
@@ -239,12 +248,18 @@ def main(rank, folder):
         for kind in KINDS
         for forced in (False, True)
     }
-    for padded in False, True:
-        model = fitting.Ranker(padded, sets=2)
-        results["fit", padded] = fitting.fit(model, folder / str(padded), **ddp())
-    results["without row_id"] = without_row_id()
+    for case in product((at.AUC, at.GAUC), (False, True), (False, True)):
+        results["many", case[0].__name__, *case[1:]] = many_rows(rank, *case)
+    results["no cpu"] = on_a_group_without_the_cpu(rank)
+    results["whole"] = cannot_be_split(rank)
+    for way in fitting.WAYS:
+        results["fit", way] = fitting.fit(fitting.Ranker(way, sets=2), folder / way, **ddp())
+    results["set"] = fitting.fit_a_set(folder / "set", **ddp())
+    results["exchanges"] = exchanges_of_a_set(rank)
+    results["trains unpadded"] = outcome(trains_unpadded, folder)
     results["empty"] = fit_with_an_empty_rank(rank, folder)
-    results["spoils"] = outcome(lambda: fitting.fit(Spoils(False), folder / "spoils", **ddp()))
+    results["spoils"] = outcome(lambda: fitting.fit(Spoils(), folder / "spoils", **ddp()))
+    results |= loaders.run_all()
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(results))
     distributed.destroy_process_group()
 

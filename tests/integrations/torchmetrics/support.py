@@ -1,5 +1,6 @@
 """Data, and the ways in which rows can travel through the plugin."""
 
+import sys
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+import aucplug
 import aucplug_torchmetrics as at
 from tests import oracle
 
@@ -34,6 +36,7 @@ class Path(NamedTuple):
         return metric
 
 
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 DEVICE_PATHS = [
     pytest.param(Path("cpu", True), id="device-path-on-cpu"),
@@ -45,6 +48,13 @@ all_paths = pytest.mark.parametrize(
 )
 all_kinds = pytest.mark.parametrize("kind", [at.AUC, at.BucketedAUC, at.GAUC])
 close = partial(pytest.approx, rel=0, abs=1e-12, nan_ok=True)
+
+
+def outcome(call, *args, catch=aucplug.InputError):
+    try:
+        return call(*args)
+    except catch as error:
+        return str(error)
 
 
 def sample(rows=90, seed=0, grouped=False, weighted=False):

@@ -7,11 +7,9 @@ import sys
 import tracemalloc
 import warnings
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
 from torchmetrics import MetricCollection, MetricTracker, retrieval
 from torchmetrics.classification import BinaryAccuracy, BinaryAUROC
 from torchmetrics.wrappers import MultioutputWrapper, Running
@@ -210,7 +208,7 @@ def test_logits_are_never_squashed_as_the_host_does():
     for rows in slice(2), slice(2, 4):
         ours.update(preds[rows], target[rows])
         theirs.update(preds[rows], target[rows])
-    assert ours.compute() == roc_auc_score(target, preds) != theirs.compute()
+    assert ours.compute() == 1 != theirs.compute()
 
 
 def test_one_class_groups_are_skipped_where_the_host_scores_them_zero():
@@ -241,6 +239,8 @@ def test_a_model_that_holds_a_metric_can_be_scripted():
 
 
 def test_plot_repr_and_reset():
+    import matplotlib.pyplot as plt  # here, since `make gpu` does without it
+
     plt.switch_backend("agg")
     columns, metric = sample(grouped=True), at.GAUC("uniform")
     metric.update(**tensors(columns))

@@ -5,10 +5,12 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
-from tests.integrations.torchmetrics import fitting, ranks
-from tests.integrations.torchmetrics.support import all_kinds, close, expected, rows_of, sample
+from tests.integrations.torchmetrics import fitting, loaders, ranks, tasks
+from tests.integrations.torchmetrics.support import LOOPBACK, all_kinds, close, expected, sample
 
 both_paths = pytest.mark.parametrize("forced", [False, True], ids=["cpu", "device-path"])
 
@@ -16,8 +18,7 @@ both_paths = pytest.mark.parametrize("forced", [False, True], ids=["cpu", "devic
 @pytest.fixture(scope="module")
 def results(tmp_path_factory, pytestconfig):
     folder = tmp_path_factory.mktemp("ddp")
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    shared = {"GLOO_SOCKET_IFNAME": loopback, "MASTER_ADDR": "127.0.0.1", "OMP_NUM_THREADS": "1"}
+    shared = {"GLOO_SOCKET_IFNAME": LOOPBACK, "MASTER_ADDR": "127.0.0.1", "OMP_NUM_THREADS": "1"}
     with open(folder / "log", "w") as log:
         processes = [
             subprocess.Popen(
@@ -74,22 +75,62 @@ def test_ranks_that_disagree_all_raise(results, kind, forced):
         assert "settings must be the same" in text
 
 
-@pytest.mark.parametrize("padded", [False, True], ids=["unpadded-sampler", "row-id"])
-def test_fit_logs_exact_values_and_stops_on_them(results, padded):
-    fitting.check(*results["fit", padded])
+@all_kinds
+@both_paths
+def test_row_ids_that_restart_on_each_rank_raise_on_all(results, kind, forced):
+    (message,) = set(results["row_ids_restart_on_each_rank", kind.__name__, forced])
+    assert "names rows with different labels or groups" in message
 
 
-@pytest.mark.parametrize(
-    "case", ["default", "bucketed", "own sampler", "batch sampler", "at epoch end"]
-)
-def test_padding_without_row_id_is_refused_on_every_rank(results, case):
-    (message,) = {of_rank[case] for of_rank in results["without row_id"]}
-    assert "pads 91 samples to 93" in message and "UnpaddedSampler" in message
+@pytest.mark.parametrize("kind", ["AUC", "GAUC"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("named", [False, True])
+def test_several_rounds_of_the_exchange(results, kind, weighted, named):
+    (value,) = set(results["many", kind, weighted, named])
+    columns = sample(60_000, grouped=True, weighted=True)
+    weights = columns["sample_weight"] if weighted else np.ones(60_000)
+    ids = columns["group_id"] * (kind == "GAUC")
+    groups = [ids == one for one in np.unique(ids)]
+    values = [
+        roc_auc_score(columns["target"][own], columns["preds"][own], sample_weight=weights[own])
+        for own in groups
+    ]
+    assert value == close(np.average(values, weights=[weights[own].sum() for own in groups]))
 
 
-def test_the_default_sampler_is_accepted_where_it_repeats_nothing(results):
-    (value,) = {of_rank["no padding"] for of_rank in results["without row_id"]}
-    assert value == close(expected(rows_of(sample(91), slice(90))))
+def test_a_group_that_does_not_serve_the_cpu(results):
+    assert results["no cpu"] == close([expected(ranks.data(ranks.at.GAUC))] * ranks.RANKS)
+
+
+def test_states_that_the_plan_cannot_split_are_merged_whole(results):
+    for values in results["whole"]:
+        assert values == close([expected(ranks.data(ranks.at.AUC))] * len(values))
+
+
+@pytest.mark.parametrize("way", fitting.WAYS)
+def test_fit_logs_exact_values_and_stops_on_them(results, way):
+    fitting.check(*results["fit", way])
+
+
+def test_every_rank_logs_every_scene_of_a_set_though_it_saw_only_one(results):
+    for of_rank in results["set"]:
+        fitting.check_a_set(*of_rank)
+
+
+def test_a_set_exchanges_its_rows_once(results):
+    assert results["exchanges"] == [(close(tasks.right(tasks.columns())), 1)] * ranks.RANKS
+
+
+def test_the_unpadded_sampler_refuses_to_train(results):
+    assert all("cannot serve training" in text for text in results["trains unpadded"])
+
+
+@pytest.mark.parametrize("case", loaders.CASES)
+def test_a_loader_counts_each_row_once_or_every_rank_refuses(results, case):
+    first, *others = results[case]
+    assert others == [first, first]
+    wanted = loaders.CASES[case][1]
+    assert wanted in first if isinstance(wanted, str) else first == close(loaders.right(wanted))
 
 
 def test_fit_with_an_empty_rank(results):

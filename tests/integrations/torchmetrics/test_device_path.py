@@ -3,20 +3,22 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
 from torch.overrides import TorchFunctionMode
 
 import aucplug
 import aucplug_torchmetrics as at
 from aucplug import InputError
-from aucplug_torchmetrics import device
+from aucplug_torchmetrics import device, ranks
+from tests.integrations.torchmetrics import tasks
 from tests.integrations.torchmetrics.support import (
+    LOOPBACK,
     Path,
     all_kinds,
     close,
     device_paths,
     expected,
     needs_cuda,
+    rows_of,
     sample,
 )
 
@@ -33,34 +35,101 @@ class Calls(TorchFunctionMode):
         return function(*args, **(kwargs or {}))
 
 
-def use_without_waiting(path, kind, columns):
-    metric = path.make(kind, ignore_index=-1)
-    metric.update(**columns)
-    if kind is not at.BucketedAUC:
-        metric.update(**columns, row_id=columns["target"])
-        assert metric(**columns).device.type == path.device
-    assert metric.update_called
+EVERY_KIND = [aucplug.AUC(), aucplug.GAUC(), aucplug.BucketedAUC(), aucplug.BucketedGAUC()]
+EVERY_KIND += [aucplug.LogLoss(from_logits=True), aucplug.MRR(), aucplug.XAUC(), None]
+every_kind = pytest.mark.parametrize("core", EVERY_KIND, ids=lambda m: m.name if m else "set")
 
 
-@all_kinds
-@pytest.mark.parametrize("weighted", [False, True])
-def test_update_and_forward_never_read_a_value(kind, weighted):
+def updates(path, core):
+    """A call that gives a metric more rows than its buffer holds, in each way that it takes."""
+    metric = path.make(at.Metric, core, ignore_index=-1) if core else path.make(tasks.metric_set)
+    columns = sample(grouped=core.needs_groups, weighted=True) if core else tasks.columns()
+    columns = {name: path.tensor(np.repeat(c, 1000, axis=0)) for name, c in columns.items()}
+    row_id = torch.arange(len(columns["preds"]), device=path.device)
+
+    def run():
+        for _ in range(4):
+            metric.update(**columns)
+        metric.update(**columns, row_id=row_id)
+        if core and device.can_compute(core):
+            metric.reset()
+            assert metric(**columns).device.type == path.device
+        assert metric.update_called
+
+    return run
+
+
+@every_kind
+def test_update_never_reads_a_value(core):
     # Meta tensors have no values, so whatever would make the host wait for one raises.
-    path, columns = Path("meta", False), sample(grouped=kind is at.GAUC, weighted=weighted)
-    use_without_waiting(path, kind, {name: path.tensor(c) for name, c in columns.items()})
+    updates(Path("meta", False), core)()
 
 
 @pytest.mark.gpu
 @needs_cuda
-@all_kinds
-def test_update_and_forward_never_wait_for_cuda(kind):
-    path, columns = Path("cuda", False), sample(grouped=kind is at.GAUC, weighted=True)
-    columns = {name: path.tensor(column) for name, column in columns.items()}
+@every_kind
+def test_update_never_waits_for_cuda(core):
+    run = updates(Path("cuda", False), core)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        use_without_waiting(path, kind, columns)
+        run()
     finally:
         torch.cuda.set_sync_debug_mode("default")
+
+
+def test_rows_on_their_way_to_the_host_are_read_only_at_compute(monkeypatch):
+    waits = []
+    monkeypatch.setattr(torch.cpu.Event, "query", lambda _: False)
+    monkeypatch.setattr(torch.cpu.Event, "synchronize", lambda _: waits.append("waited"))
+    columns, path = sample(600_000), Path("cpu", True)
+    with Calls() as recorded:
+        metric = path.feed(path.make(at.BucketedAUC), columns, [300_000])
+    assert not waits and "numpy" not in recorded.names
+    assert metric.compute().item() == close(aucplug.auc(columns["target"], columns["preds"]))
+    assert len(waits) == 2
+
+
+@pytest.mark.parametrize(
+    ("backend", "place"),
+    [("gloo", "cpu"), pytest.param("nccl", "cuda", marks=[pytest.mark.gpu, needs_cuda])],
+)
+def test_the_exchange_on_each_backend_after_the_metric_has_left_the_device(
+    backend, place, monkeypatch
+):
+    monkeypatch.setenv(f"{backend.upper()}_SOCKET_IFNAME", LOOPBACK)
+    columns, path = sample(grouped=True) | {"row_id": np.arange(90)}, Path(place, False)
+    metric = path.feed(path.make(at.GAUC), columns, [40]).cpu()
+    torch.distributed.init_process_group(backend, None, None, 1, 0, torch.distributed.HashStore())
+    try:
+        # Called directly, since `compute` sees that a lone rank has nothing to exchange.
+        value = ranks.value(metric._state, ranks.Ranks(None, metric.device, None))
+    finally:
+        torch.distributed.destroy_process_group()
+    assert value == close(expected(columns))
+
+
+class NoRoom(TorchFunctionMode):
+    """The first call of one torch function finds the device full."""
+
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function.__name__ == self.name:
+            self.name = None
+            raise torch.cuda.OutOfMemoryError("out of memory")
+        return function(*args, **(kwargs or {}))
+
+
+@device_paths
+@pytest.mark.parametrize("function", ["clone", "cat", "sort", "searchsorted"])
+def test_a_device_with_no_room_leaves_the_work_to_the_host(path, function):
+    columns = sample(grouped=True)
+    metric = path.feed(path.make(at.GAUC), rows_of(columns, slice(40)))
+    with NoRoom(function) as full:
+        value = path.feed(metric, rows_of(columns, slice(40, 90))).compute()
+    assert full.name is None and value.item() == close(expected(columns))
 
 
 @device_paths
@@ -104,16 +173,16 @@ def test_pair_weights_beyond_float64_are_refused(path, weight):
 
 
 @device_paths
-@pytest.mark.parametrize(
-    "make", [lambda p: p.make(at.BucketedAUC), lambda p: p.make(at.AUC, compute_on_cpu=True)]
-)
-def test_the_buffer_has_a_fixed_size(path, make):
-    columns, metric, fullest = sample(700_000), make(path), 0
+@pytest.mark.parametrize("kind", [at.BucketedAUC, at.AUC])
+@pytest.mark.parametrize("named", [False, True])
+def test_the_buffer_on_the_device_has_a_fixed_size(path, kind, named):
+    columns, metric, fullest = sample(700_000), path.make(kind, compute_on_cpu=kind is at.AUC), 0
+    columns |= {"row_id": np.arange(700_000)} if named else {}
     for start in range(0, 700_000, 50_000):
-        metric.update(*(path.tensor(column[start : start + 50_000]) for column in columns.values()))
+        path.feed(metric, rows_of(columns, slice(start, start + 50_000)))
         fullest = max(fullest, sum(len(batch["preds"]) for batch in metric._state.waiting))
     assert 0 < fullest < 2**18
-    assert metric.compute().item() == close(roc_auc_score(columns["target"], columns["preds"]))
+    assert metric.compute().item() == close(aucplug.auc(columns["target"], columns["preds"]))
 
 
 @device_paths

@@ -1,24 +1,134 @@
+import lightning as L
 import pytest
 import torch
+from lightning.pytorch.loggers import CSVLogger
+from torch.utils.data import DataLoader, DistributedSampler
 
-from tests.integrations.torchmetrics.fitting import Ranker, check, fit
-from tests.integrations.torchmetrics.support import close, expected
+import aucplug_torchmetrics as at
+from aucplug import InputError
+from aucplug_torchmetrics import lightning_host
+from aucplug_torchmetrics.steps import Step
+from tests.integrations.torchmetrics import tasks
+from tests.integrations.torchmetrics.fitting import (
+    Ranker,
+    check,
+    check_a_set,
+    fit,
+    fit_a_set,
+    trainer,
+)
+from tests.integrations.torchmetrics.support import close, expected, needs_cuda, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not have many workers")
 
 
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "bf16-true"])
 def test_fit_logs_exact_values_for_two_dataloaders(tmp_path, precision):
-    model = Ranker(padded=False, sets=2)
+    model = Ranker(sets=2)
     check(fit(model, tmp_path, precision=precision))
     logged = model.trainer.callback_metrics["train_auc_epoch"].item()
     assert logged == close(expected(model.trained_on))  # the last epoch, not a mean of batches
 
 
+@pytest.mark.gpu
+@needs_cuda
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_fit_on_cuda(tmp_path, precision):
+    on_cuda = {"accelerator": "cuda", "devices": 1, "precision": precision}
+    check(fit(Ranker(sets=2), tmp_path / "alone", **on_cuda))
+    check_a_set(*fit_a_set(tmp_path / "set", **on_cuda))
+
+
 def test_a_checkpoint_holds_no_rows_and_loads(tmp_path):
-    result = fit(Ranker(padded=True), tmp_path)
+    result = fit(Ranker(), tmp_path)
     check(result)
     stored = torch.load(result[-1], weights_only=True)["state_dict"]
     assert all(name.startswith("layers.") for name in stored)
-    model = Ranker.load_from_checkpoint(result[-1], padded=True)
+    model = Ranker.load_from_checkpoint(result[-1])
     assert torch.equal(model.layers[0].weight, stored["layers.0.weight"])
+
+
+@pytest.mark.parametrize("in_steps", [True, False])
+def test_one_call_logs_a_set_and_callbacks_follow_its_loss(tmp_path, in_steps):
+    check_a_set(*fit_a_set(tmp_path, in_steps))
+
+
+def test_a_set_reaches_the_logger_the_bar_and_the_results_of_each_loader(tmp_path):
+    class Both(tasks.Scaled):
+        def __init__(self):
+            super().__init__()
+            self.sets = torch.nn.ModuleList([tasks.metric_set(), tasks.metric_set()])
+
+        def training_step(self, batch):
+            self.metrics(*batch[:3], segment=batch[3])
+            self.log_dict(self.metrics, on_step=True, on_epoch=True)
+            return self.weight * 0
+
+        def validation_step(self, batch, _, dataloader_idx):
+            self.sets[dataloader_idx].update(*batch[:3], segment=batch[3])
+            self.log_dict(self.sets[dataloader_idx], prog_bar=True)
+
+    run = trainer(max_epochs=1, enable_checkpointing=False, limit_val_batches=0)
+    run.logger = CSVLogger(tmp_path)
+    run.fit(Both(), tasks.loader())
+    wanted = tasks.right(tasks.columns())
+    assert {key: run.callback_metrics[f"{key}_epoch"].item() for key in wanted} == close(wanted)
+    last = {name: column[144:] for name, column in tasks.columns().items()}
+    of_batch = expected({"preds": last["preds"][:, 0], "target": last["target"][:, 0]})
+    assert run.callback_metrics["val/click/auc_exact_step"].item() == close(of_batch)
+    assert f"val/buy/{tasks.LOSS}/2_epoch" in next(tmp_path.rglob("metrics.csv")).read_text()
+
+    run = trainer()
+    results = run.validate(Both(), [tasks.loader(0), tasks.loader(1)], verbose=False)
+    for index, logged in enumerate(results):
+        wanted = tasks.right(tasks.columns(index))
+        assert logged == close({f"{key}/dataloader_idx_{index}": v for key, v in wanted.items()})
+    assert run.progress_bar_metrics == results[0] | results[1]
+
+
+class Logs(L.LightningModule):
+    def __init__(self, log):
+        super().__init__()
+        self.metric, self.log_batch = at.AUC(), log
+
+    def validation_step(self, batch):
+        self.log_batch(self, self.metric(*batch))
+
+
+def validate(log, runs=1, **loader):
+    model, run = Logs(log), trainer(use_distributed_sampler=False)
+    rows = DataLoader(list(zip(*sample().values(), strict=True)), 20, **loader)
+    return [run.validate(model, rows, verbose=False) for _ in range(runs)][-1]
+
+
+@pytest.mark.parametrize(
+    ("log", "runs"),
+    [
+        (lambda model, value: model.log("x", value), 1),
+        (lambda model, value: model.log_dict({"x": 100 * value}), 1),
+        (lambda model, _: model.log("x", model.metric.compute()), 1),
+        (lambda model, value: model.log("x", value.item()), 2),
+    ],
+    ids=["value", "scaled", "running", "float"],
+)
+def test_a_mean_of_batches_is_refused(log, runs):
+    with pytest.raises(InputError, match="a mean of batches is not the epoch's value"):
+        validate(log, runs)
+
+
+def test_a_batch_may_be_logged_as_a_batch():
+    def log(model, value):
+        model.log("batch", value, on_step=True, on_epoch=False)
+        model.log("x", model.metric)
+
+    assert validate(log, runs=2) == [{"x": close(expected(sample()))}]
+    assert validate(lambda m, value: m.log("x", value, on_step=True, on_epoch=False), 2) == [{}]
+
+
+def test_what_we_read_of_the_evaluation_loop():
+    """If Lightning moves any of this, padding would be counted in silence."""
+    seen, sampler = [], DistributedSampler(range(90), 4, 3, shuffle=False)
+    validate(lambda *_: seen.append(lightning_host.current_step()), sampler=sampler)
+    first = Step(seen[0].run, 3, 4, 20, last=False, padding=2, deals_batches=False, lenient=False)
+    assert seen == [first, first._replace(samples=3, last=True)]
+    assert lightning_host.current_step() is None

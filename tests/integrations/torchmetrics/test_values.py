@@ -6,9 +6,6 @@ import pathlib
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
 
 import aucplug
 import aucplug_torchmetrics as at
@@ -79,33 +76,29 @@ def test_known_cases(path, case):
             assert run_case(path, metric, case) == close(value)
 
 
-ROWS = st.lists(
-    st.tuples(
-        st.sampled_from([-np.inf, -3.0, -0.0, 0.0, 0.5, 0.5 + 1e-15, 40.0, np.inf]),
-        st.sampled_from([0, 1, 0, 1, -100]),
-        st.sampled_from([-(2**63), 5, 2**62, 2**62 + 1]),
-        st.sampled_from([0.0, 1e-40, 0.3, 1.0, 7.0, 1e40]),
-    ),
-    min_size=1,
-    max_size=30,
-)
+AWKWARD = {
+    "preds": [-np.inf, -3.0, -0.0, 0.0, 0.5, 0.5 + 1e-15, 40.0, np.inf],
+    "target": [0, 1, 0, 1, -100],
+    "group_id": [-(2**63), 5, 2**62, 2**62 + 1],
+    "sample_weight": [0.0, 1e-40, 0.3, 1.0, 7.0, 1e40],
+}
 
 
 @all_paths
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("weighting", [None, *WEIGHTINGS])
-@given(rows=ROWS)
-def test_forward_agrees_with_the_oracle(path, weighted, weighting, rows):
-    names = "preds", "target", "group_id", "sample_weight"
-    columns = dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
-    if not weighted:
-        del columns["sample_weight"]
-    if weighting is None:
-        del columns["group_id"]
+def test_forward_agrees_with_the_oracle(path, weighted, weighting):
+    rng = np.random.default_rng(0)
     kind, settings = (at.GAUC, [weighting]) if weighting else (at.AUC, [])
-    metric = path.make(kind, *settings, ignore_index=-100)
-    value = metric(**{name: path.tensor(column) for name, column in columns.items()})
-    assert value.item() == close(expected(rows_of(columns, columns["target"] != -100), weighting))
+    unwanted = {"sample_weight": not weighted, "group_id": weighting is None}
+    for rows in range(1, 41):
+        columns = {
+            name: rng.choice(c, rows) for name, c in AWKWARD.items() if not unwanted.get(name)
+        }
+        metric = path.make(kind, *settings, ignore_index=-100)
+        value = metric(**{name: path.tensor(column) for name, column in columns.items()})
+        wanted = expected(rows_of(columns, columns["target"] != -100), weighting)
+        assert value.item() == close(wanted)
 
 
 @all_paths
@@ -247,14 +240,13 @@ def test_lists_of_candidates_with_ignored_padding(path, kind):
     for name in set(columns) - {"preds", "target"}:
         stacked[name] = stacked[name][:, 0]
         columns[name] = stacked[name].repeat(4)
-    if kind is not at.BucketedAUC:
-        stacked = rows_of(stacked | {"row_id": np.arange(24)}, np.arange(27) % 24)
+    stacked = rows_of(stacked | {"row_id": np.arange(24)}, np.arange(27) % 24)
     metric = path.feed(path.make(kind, ignore_index=-1), stacked, [10])
     assert metric.compute().item() == close(expected(rows_of(columns, columns["target"] != -1)))
 
 
 @all_paths
-@pytest.mark.parametrize("kind", [at.AUC, at.GAUC])
+@all_kinds
 @pytest.mark.parametrize("spread", [1, 2**56])
 def test_row_id_counts_each_row_once(path, kind, spread):
     columns = sample(grouped=kind is at.GAUC, weighted=True)
@@ -279,18 +271,11 @@ def test_row_ids_that_restart_are_refused_when_every_list_has_the_same_labels(pa
         path.feed(path.make(at.GAUC), columns, [30]).compute()
 
 
-def test_bucketed_metrics_refuse_row_id():
-    bucketed = aucplug.BucketedAUC()
-    for core in bucketed, aucplug.BucketedGAUC(), aucplug.PerColumn(bucketed):
-        with pytest.raises(InputError, match="UnpaddedSampler"):
-            at.Metric(core).update(torch.ones(1), torch.ones(1), row_id=torch.arange(1))
-
-
 @all_paths
 def test_per_column(path):
     rng = np.random.default_rng(0)
     preds, classes = rng.dirichlet(np.ones(3), 60), rng.integers(0, 3, 60)
-    wanted = close(roc_auc_score(classes[5:], preds[5:], multi_class="ovr"))
+    wanted = close(np.mean([oracle.auc(classes[5:] == k, preds[5:, k]) for k in range(3)]))
     for target in classes, np.eye(3, dtype=int)[classes]:
         target[:5] = -1
         metric = path.make(at.Metric, aucplug.PerColumn(aucplug.AUC()), ignore_index=-1)

@@ -1,0 +1,163 @@
+"""All that we read, or change, of Lightning's internals."""
+
+from functools import partial
+from itertools import product
+from typing import Any
+
+from torch import Tensor, zeros
+from torch.utils.data import DistributedSampler
+
+from aucplug import InputError
+from aucplug_torchmetrics.steps import Loaders, Step, callers, padding_of
+
+_SET, _PLACEHOLDER = "metric set ", zeros(())
+MEAN_OF_BATCHES = (
+    "a mean of batches is not the epoch's value; call metric.update(...) and log the metric "
+    "itself, as in self.log(name, metric), or self.log_dict(metric_set)"
+)
+
+
+def _locals(module: str, function: str | None = None) -> dict[str, Any]:
+    """The variables of the innermost method that is running in one of Lightning's modules."""
+    for frame in callers(module):
+        if function in (None, frame.f_code.co_name) and "self" in frame.f_locals:
+            return frame.f_locals
+    return {}
+
+
+def trainer() -> Any:
+    """The Trainer whose loop is the caller, if any."""
+    loops: Any = (frame.f_locals.get("self") for frame in callers(".loops."))
+    return next((loop.trainer for loop in loops if hasattr(loop, "trainer")), None)
+
+
+def is_evaluating() -> bool:
+    return any(callers(".loops.evaluation_loop")) or any(callers(".loops.prediction_loop"))
+
+
+def _run_of(loop: Any) -> int:
+    progress = loop.batch_progress
+    start = progress.total.ready - progress.current.ready
+    return hash((id(loop), loop.trainer.sanity_checking, loop.trainer.global_step, start))
+
+
+def _sampler_of(loader: Any) -> Any:
+    sampler = getattr(getattr(loader, "batch_sampler", None), "sampler", None)
+    sampler = getattr(loader, "sampler", None) if sampler is None else sampler
+    return sampler if isinstance(sampler, DistributedSampler) else None
+
+
+def _padding(loader: Any, batches: float) -> int:
+    """The padding of a loader, if its first `batches` batches get that far."""
+    sampler, batcher = _sampler_of(loader), getattr(loader, "batch_sampler", None)
+    if sampler is None or not padding_of(sampler) or batches < len(loader):
+        return 0
+    dropped = getattr(batcher, "drop_last", 0) and len(sampler) % getattr(batcher, "batch_size", 1)
+    return 0 if dropped else padding_of(sampler)
+
+
+def current_step() -> Step | Loaders | None:
+    """Where validation or testing is. In training, repeats are trained on, so they count."""
+    names = _locals(".loops.evaluation_loop")
+    loop = names.get("self")
+    if loop is None or loop._combined_loader is None:
+        return None if trainer() is None else [(0, 0)]
+    loaders = loop._combined_loader.flattened
+    alone = loop._is_sequential or len(loaders) == 1
+    if not (alone and "hook_kwargs" in names and names["dataloader_iter"] is None):
+        sizes = [len(_sampler_of(loader) or ()) for loader in loaders]
+        paddings = list(map(_padding, loaders, loop.max_batches))
+        return list(zip(sizes, paddings, strict=True)) if any(paddings) else [(0, 0)]
+    index, done = names["dataloader_idx"], names["batch_idx"]
+    loader, sampler = loaders[index], _sampler_of(loaders[index])
+    if sampler is None:
+        return [(0, 0)]
+    size = 1 if loader.batch_sampler is None else getattr(loader.batch_sampler, "batch_size", 0)
+    return Step(
+        run=_run_of(loop) + index,
+        shard=sampler.rank,
+        shards=sampler.num_replicas,
+        samples=min(size, len(sampler) - done * size),
+        last=done == len(loader) - 1,
+        # The limit of the real run, so that the sanity check already finds a step that filters.
+        padding=_padding(loader, loop._max_batches[index]),
+        deals_batches=False,
+        # Other subclasses often exist not to pad.
+        lenient=type(sampler).__name__ not in ("DistributedSampler", "DistributedSamplerWrapper"),
+    )
+
+
+def _stepping_loop() -> Any:
+    return _locals(".loops.evaluation_loop", "_evaluation_step").get("self")
+
+
+def run_of_step() -> int | None:
+    """The run of validation or testing whose step is the caller, if any."""
+    loop = _stepping_loop()
+    return None if loop is None else _run_of(loop)
+
+
+def logs_batch_values() -> bool:
+    """Whether a batch's value has been logged as just that, which is a reason never to compute."""
+    return hasattr(trainer(), "logs_batch_values")
+
+
+def has_steps_to_go() -> bool:
+    loop = _stepping_loop()
+    return loop is not None and not loop.batch_progress.is_last_batch
+
+
+def of_step(value: Any) -> Any:
+    """A value, or a dict of them, marked as covering only some batches."""
+    if isinstance(value, dict):
+        return {key: of_step(one) for key, one in value.items()}
+    return value.as_subclass(_StepValue)
+
+
+class _StepValue(Tensor):
+    """A value from within a validation step, which `self.log` refuses to average."""
+
+    def clone(self, *args: Any, **kwargs: Any) -> Tensor:
+        call = _locals(".core.module", "log")
+        if call.get("on_epoch"):
+            raise InputError(f"{call['name']!r} is logged from each batch, but {MEAN_OF_BATCHES}")
+        if call:
+            call["self"].trainer.logs_batch_values = True
+        return super().clone(*args, **kwargs)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.as_subclass(Tensor).__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
+
+
+def _spread(results: Any, on_step: bool) -> Any:
+    """What Lightning logs, with the one entry of each metric set replaced by all its values."""
+    sets = {}
+    for _, result in results.valid_items():
+        if result.meta.name.startswith(_SET):
+            if not on_step and result.meta.on_epoch and result._computed is None:
+                result.values, result._computed = result.value.compute(), _PLACEHOLDER
+            result._forward_cache = _PLACEHOLDER
+            values = result.value._forward_cache if on_step else getattr(result, "values", None)
+            sets[result.meta.name] = values or {}
+    logged = type(results).metrics(results, on_step)
+    for (kind, entries), (name, values) in product(logged.items(), sets.items()):
+        for entry in [entry for entry in entries if entry.startswith(name)]:
+            del entries[entry]
+            suffix = entry.removeprefix(name)  # such as _epoch or /dataloader_idx_0
+            for key, value in values.items():
+                entries[key + suffix] = value.item() if kind == "pbar" else value
+    return logged
+
+
+def name_to_spread(metric_set: Any) -> str | None:
+    """The name under which a running `log_dict`, if there is one, should log a metric set.
+
+    Lightning wants each value's name at the step, but the segments are known only once all ranks
+    have seen all rows. So the set is logged as one metric, and spread out when it is read.
+    """
+    module = _locals(".core.module", "log_dict").get("self")
+    results = getattr(getattr(module, "_trainer", None), "_results", None)
+    if results is None:
+        return None
+    results.metrics = partial(_spread, results)
+    return f"{_SET}{id(metric_set)} "

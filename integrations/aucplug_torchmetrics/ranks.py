@@ -1,0 +1,143 @@
+"""One value from the states of all ranks, over torch.distributed."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+from torchmetrics.utilities.distributed import gather_all_tensors
+
+import aucplug.distributed as plan
+from aucplug_torchmetrics import batches, ledger, row_ids, steps
+from aucplug_torchmetrics.batches import length, tensor_of
+from aucplug_torchmetrics.state import State
+
+# Work on a part of a rank's rows at a time, so that scratch memory is small beside them.
+_PIECES = 16
+_FEWEST_PIECE_ROWS = 8192
+
+
+@cache
+def _gloo_beside(group: Any) -> Any:
+    members = distributed.get_process_group_ranks(group)
+    some = len(members) < distributed.get_world_size()
+    return distributed.new_group(members, backend="gloo", use_local_synchronization=some)
+
+
+def _route(group: Any, place: torch.device) -> tuple[Any, torch.device]:
+    """A group of these ranks, and a device that it serves. A metric may lie on any other."""
+    served = [pair.split(":")[0] for pair in distributed.get_backend_config(group).split(",")]
+    if "cpu" in served:
+        return group, batches.CPU
+    if place.type in served:
+        return group, place
+    if getattr(torch, served[0]).is_available():
+        return group, torch.device(served[0])
+    return _gloo_beside(group or distributed.group.WORLD), batches.CPU
+
+
+@dataclass
+class Ranks:
+    """A process group as `aucplug.distributed.Ranks`. With a `sync_fn`, it only gathers."""
+
+    group: Any
+    place: torch.device
+    sync_fn: Callable[..., list[Tensor]] | None
+
+    def __post_init__(self) -> None:
+        if self.sync_fn in (None, gather_all_tensors):
+            self.sync_fn = None
+            self.group, self.place = _route(self.group, self.place)
+
+    @property
+    def rank(self) -> int:
+        return distributed.get_rank(self.group)
+
+    def gather(self, data: bytes) -> list[bytes]:
+        gather = self.sync_fn or gather_all_tensors
+        parts = gather(tensor_of(data).to(self.place), group=self.group)
+        return [part.cpu().numpy().tobytes() for part in parts]
+
+    def exchange(self, data: list[bytes]) -> list[bytes]:
+        sizes = torch.tensor(list(map(len, data)), device=self.place)
+        coming = torch.empty_like(sizes)
+        distributed.all_to_all_single(coming, sizes, group=self.group)
+        sent = tensor_of(*data).to(self.place)
+        received = sent.new_empty(int(coming.sum()))
+        splits = coming.tolist(), sizes.tolist()
+        distributed.all_to_all_single(received, sent, *splits, group=self.group)
+        return [part.numpy().tobytes() for part in received.cpu().split(splits[0])]  # type: ignore[no-untyped-call]
+
+
+def _meet(state: State, ranks: Ranks, with_kept: bool) -> tuple[State, set[int]]:
+    """All ranks' states as one, which is the same everywhere; and the ranks that were copies."""
+    state.across_ranks = True
+    parts = [state.unpack(data, batches.CPU) for data in ranks.gather(state.pack(with_kept))]
+    whole = state.fresh()
+    whole.keeps_on_device = False  # a GPU adds in any order, so ranks could disagree on a stop
+    copies = ledger.copies([part.ledger for part in parts])
+    counted = []
+    for rank, part in enumerate(parts):
+        part.fault = part.fault and f"on rank {rank}, {part.fault}"
+        counted += [part.ledger] if part.ledger.rows and rank not in copies else []
+        part.ledger = ledger.Ledger()
+        if rank in copies:
+            whole.kept += [batch for batch in part.kept if "row_id" in batch]
+        else:
+            whole.merge(part)
+
+    def find_loaders(shards: int) -> steps.Loaders:
+        found = ranks.gather(pickle.dumps(steps.padded_loaders(shards)))
+        return [loader for data in found for loader in pickle.loads(data)]
+
+    if not whole.fault:
+        whole.kept += ledger.Meeting(counted, state.flat, find_loaders).last_rows()
+    return whole, copies
+
+
+def merged(state: State, ranks: Ranks) -> State:
+    """The rows of all ranks, each once, on every rank."""
+    return _meet(state, ranks, with_kept=True)[0]
+
+
+def with_all_rows(state: State, ranks: Ranks) -> Any:
+    return merged(state, ranks).with_all_rows()
+
+
+def value(state: State, ranks: Ranks) -> Any:
+    """The value over all ranks. Where the plan can split the metric, each finishes its share."""
+    if ranks.sync_fn or not plan.shuffles(state.core):
+        return merged(state, ranks).value()
+    ends, copies = _meet(state, ranks, with_kept=False)
+    if ends.core_has_rows:  # from a checkpoint or a merge, and no longer in columns
+        return merged(state, ranks).value()
+    ends.raise_fault()
+    held = sum(map(length, state.kept))
+    own = [batch for batch in state.kept if "row_id" in batch or ranks.rank not in copies]
+    own += ends.kept if ranks.rank == 0 else []
+    size = max(held // _PIECES, _FEWEST_PIECE_ROWS)
+    own = [batches.sliced(b, row, row + size) for b in own for row in range(0, length(b), size)]
+    told = plan.on_every_rank(ranks, lambda: (held + 1, {name for b in own for name in b}))
+    rows, names = [rows for rows, _ in told], set().union(*(names for _, names in told))
+    firsts: dict[int, Tensor] = {}
+
+    def read(one_in: int) -> Iterator[dict[str, Any]]:
+        draw = torch.Generator().manual_seed(ranks.rank)
+        for index, batch in enumerate(own):
+            batch = batches.selected(batch, firsts[index]) if index in firsts else batch
+            if one_in > 1:
+                batch = batches.selected(
+                    batch, torch.rand(length(batch), generator=draw) < 1 / one_in
+                )
+            if length(batch := state.flat(batch)):
+                yield batches.arguments(batch)
+
+    kinds = {name.split()[0] for name in names} - {"row_id"}
+    arguments = {batches.CORE_NAMES.get(kind, kind): [kind] for kind in sorted(kinds)}
+    cluster = plan.RankCluster(ranks, arguments, rows, read)
+    if "row_id" in names:
+        firsts = row_ids.firsts_across_ranks(own, cluster, state.ignore_index)
+    return plan.evaluate(cluster, state.core) if names else ends.value()

@@ -1,0 +1,55 @@
+"""What a host knows about the batch of an update, and the means of finding that out."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any, NamedTuple
+
+from torch.utils.data import DistributedSampler
+
+
+class Step(NamedTuple):
+    """One batch of a loader that deals its samples to `shards` ranks, or sets of ranks."""
+
+    run: int  # tells one pass over a loader from the next
+    shard: int
+    shards: int
+    samples: int  # in this batch, or 0 if the loader does not say
+    last: bool
+    padding: int  # how many of the first samples come again at the end, or -1 if unknown
+    deals_batches: bool  # not single samples. Such a host can also gather and trim them
+    lenient: bool  # padding that cannot be confirmed is counted, not refused
+
+
+# Outside a step, the loaders that rows may have come from: a rank's samples, and the padding.
+Loaders = list[tuple[int, int]]
+
+
+def callers(module: str) -> Iterator[FrameType]:
+    """The frames of modules with this in their name, innermost first.
+
+    No host tells a metric or a sampler who is using it, so they look among their callers.
+    """
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if module in frame.f_globals.get("__name__", ""):
+            yield frame
+        frame = frame.f_back
+
+
+def alive(*kinds: type) -> list[Any]:
+    """All instances of these classes. Takes tens of milliseconds."""
+    family: list[type] = sum((type.__subclasses__(kind) for kind in kinds), [*kinds])
+    return [one for one in gc.get_referrers(*family) if issubclass(type(one), kinds)]
+
+
+def padding_of(sampler: Any) -> int:
+    total = getattr(sampler, "total_size", 0)
+    return total and max(total - len(sampler.dataset), 0)
+
+
+def padded_loaders(shards: int) -> Loaders:
+    """Those of this process, for a loop that no host runs."""
+    samplers = [sampler for sampler in alive(DistributedSampler) if padding_of(sampler)]
+    return [(len(one), padding_of(one)) for one in samplers if one.num_replicas == shards]

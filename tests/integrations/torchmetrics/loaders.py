@@ -1,0 +1,292 @@
+"""What one of three ranks does with each framework's own way of loading rows."""
+
+import os
+
+import lightning as L
+import numpy as np
+import torch
+from accelerate import Accelerator, DataLoaderConfiguration
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
+from sklearn.metrics import ndcg_score
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import Replicate
+from torch.distributed.tensor.parallel import ColwiseParallel, parallelize_module
+from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, IterableDataset
+from torchmetrics import MetricCollection
+
+import aucplug
+import aucplug_torchmetrics as at
+from tests import oracle
+from tests.integrations.torchmetrics import fitting
+from tests.integrations.torchmetrics.support import outcome
+
+RANKS = 3
+
+
+def rows(count=202):
+    """Samples of score, label, user and index. Every user has both classes."""
+    rng = np.random.default_rng(count)
+    index = np.arange(count)
+    label = np.where(index < 20, index // 10 == 0, rng.random(count) < 0.4).astype(int)
+    score = (rng.standard_normal(count) + label).astype(np.float32)
+    return list(zip(score, label, index % 10, index, strict=True))
+
+
+def right(samples):
+    """AUC twice, GAUC and NDCG. The last changes even if every row is repeated alike."""
+    score, label, user, _ = map(np.array, zip(*samples, strict=True))
+    groups = [user == one for one in set(user) if 0 < label[user == one].mean() < 1]
+    ndcg = np.mean([ndcg_score([label[own]], [score[own]], k=3) for own in groups])
+    return [oracle.auc(label, score)] * 2 + [oracle.gauc(label, score, user), ndcg]
+
+
+def metrics():
+    return MetricCollection([at.AUC(), at.BucketedAUC(), at.GAUC(), at.Metric(aucplug.NDCG(3))])
+
+
+def plain(collection, score, label, user, _):
+    collection.update(score, label, group_id=user)
+
+
+def named(collection, score, label, user, index):
+    collection.update(score, label, group_id=user, row_id=index)
+
+
+def filtered(update):
+    return lambda collection, *batch: update(collection, *(c[batch[3] % 7 > 0] for c in batch))
+
+
+def reversed_(update):
+    return lambda collection, *batch: update(collection, *(c.flip(0) for c in batch))
+
+
+def jittered(collection, score, *rest):
+    """A batch of another size rounds in another way."""
+    plain(collection, score * (1 + 1e-7 * len(score)), *rest)
+
+
+def in_two_calls(collection, score, label, user, index):
+    plain(collection, score, label, user, index)
+    plain(collection, -score, label, user + 10, index)
+
+
+def flattened_pairs(collection, score, label, user, index):
+    pairs = (score, -score), (label, label), (user, user + 10)
+    plain(collection, *(torch.stack(pair, 1).flatten() for pair in pairs), index)
+
+
+def string_ids(collection, score, label, user, index):
+    plain(collection, score, label, [f"user {one}" for one in user.tolist()], index)
+
+
+ALL, EVEN = rows(), rows(201)
+UNFILTERED = [sample for sample in ALL if sample[3] % 7]
+DOUBLED = ALL + [(-score, label, user + 10, index) for score, label, user, index in ALL]
+LAST_EQUALS_FIRST = [*EVEN[:-1], EVEN[0]]
+EACH_THRICE = [sample for sample in rows(60) for _ in range(RANKS)]
+REFUSED = "pass each sample's index in the data set as row_id"
+
+
+class OwnBatches(BatchSampler):
+    """Lightning rebuilds a subclass around its own sampler."""
+
+
+class Stream(IterableDataset):
+    def __iter__(self):
+        return iter(ALL)
+
+
+class Tested(L.LightningModule):
+    def __init__(self, update, in_steps, shard):
+        super().__init__()
+        self.metrics, self.update, self.in_steps, self.shard = metrics(), update, in_steps, shard
+        self.layer, self.batches = torch.nn.Linear(1, RANKS, bias=False), []
+        self.layer.weight.data.fill_(1)
+
+    def configure_model(self):
+        self.shard(self)
+
+    def test_step(self, batch, _, dataloader_idx=0):
+        batch[0] = self.layer(batch[0][:, None])[:, -1]  # under tensor parallelism, the last rank's
+        if dataloader_idx == 0 and self.in_steps:
+            self.update(self.metrics, *batch)
+        elif dataloader_idx == 0:
+            self.batches.append(batch)
+
+    def on_test_epoch_end(self):
+        for batch in self.batches:
+            self.update(self.metrics, *batch)
+        self.log_dict(self.metrics)
+
+
+def ddp():
+    strategy = DDPStrategy(process_group_backend="gloo", cluster_environment=LightningEnvironment())
+    return {"strategy": strategy, "devices": RANKS}
+
+
+def tensor_parallel(model):
+    plan = {"layer": ColwiseParallel(output_layouts=Replicate())}
+    parallelize_module(model, model.device_mesh["tensor_parallel"], plan)
+
+
+def fully_sharded(model):
+    fully_shard(model.layer, mesh=model.device_mesh["data_parallel"])
+
+
+def lightning(loader, update=plain, in_steps=True, shard=None, **settings):
+    if shard:
+        sizes = (1, RANKS) if shard is tensor_parallel else (RANKS, 1)
+        strategy = ModelParallelStrategy(*sizes, process_group_backend="gloo")
+        strategy.cluster_environment = LightningEnvironment()
+        settings |= {"strategy": strategy}
+    model = Tested(update, in_steps, shard or (lambda _: None))
+    logged, *_ = fitting.trainer(**ddp() | settings).test(model, loader, verbose=False)
+    return list(logged.values())
+
+
+def loop(loader, update=plain):
+    collection = metrics()
+    for batch in loader:
+        update(collection, *batch)
+    return [value.item() for value in collection.compute().values()]
+
+
+def accelerate(loader, update=plain, gather=None, main_only=False, **settings):
+    ranks = {"RANK": os.environ["LOCAL_RANK"], "WORLD_SIZE": "3", "LOCAL_WORLD_SIZE": "3"}
+    os.environ.update(ranks)
+    host = Accelerator(cpu=True, dataloader_config=DataLoaderConfiguration(**settings))
+    assert host.num_processes == RANKS
+
+    def step(collection, *batch):
+        batch = getattr(host, gather)(batch) if gather else batch
+        if host.is_main_process or not main_only:
+            update(collection, *batch)
+
+    return loop(host.prepare(loader), step)
+
+
+def training_under_accelerate():
+    """The scores move from step to step. Repeats are trained on, so they count."""
+    seen = []
+
+    def step(collection, score, *rest):
+        seen.append(len(score))
+        plain(collection, score + len(seen), *rest)
+
+    return "has a value" if np.isfinite(accelerate(default(shuffle=True), step)).all() else ""
+
+
+def fabric(loader):
+    host = L.Fabric(
+        accelerator="cpu", strategy="ddp", devices=RANKS, plugins=LightningEnvironment()
+    )
+    return host.launch(lambda host: loop(host.setup_dataloaders(loader)))
+
+
+def own_loop_of_a_sharded_model():
+    layer = fully_shard(torch.nn.Linear(1, RANKS))
+    return loop(unpadded(), lambda collection, *batch: layer(batch[0][:, None]))
+
+
+def unpadded():
+    return DataLoader(ALL, 67, sampler=at.UnpaddedSampler(ALL))  # 2, 1 and 1 batches
+
+
+def default(samples=ALL, size=32, **settings):
+    return DataLoader(samples, size, **settings)
+
+
+GATHERED = {"gather": "gather_for_metrics"}
+# Each case: what to run, and the samples that must count once each or the words of the refusal.
+CASES = {
+    "lightning": (lambda: lightning(default()), ALL),
+    "lightning, one repeat": (lambda: lightning(default(rows(203))), rows(203)),
+    "lightning, batches of one": (lambda: lightning(default(rows(23), 1)), rows(23)),
+    "lightning, one batch": (lambda: lightning(default(size=500)), ALL),
+    "lightning, no inference mode": (lambda: lightning(default(), inference_mode=False), ALL),
+    "lightning, string ids": (lambda: lightning(default(), string_ids), ALL),
+    "lightning, jitter": (lambda: lightning(default(), jittered), ALL),
+    "lightning, two updates": (lambda: lightning(default(), in_two_calls), DOUBLED),
+    "lightning, flattened": (lambda: lightning(default(), flattened_pairs), DOUBLED),
+    "lightning, own sampler": (lambda: lightning(default(sampler=range(202))), ALL),
+    "lightning, batch sampler": (
+        lambda: lightning(DataLoader(ALL, batch_sampler=OwnBatches(range(202), 10, False))),
+        ALL,
+    ),
+    "lightning, shuffled": (lambda: lightning(default(sampler=DistributedSampler(ALL))), ALL),
+    "lightning, drop_last": (lambda: lightning(default(drop_last=True)), ALL[:192]),
+    "lightning, limited": (lambda: lightning(default(), limit_test_batches=2), ALL[:192]),
+    "lightning, two loaders": (lambda: lightning([default(EVEN), default()]), EVEN),
+    "lightning, at epoch end": (lambda: lightning(default(), in_steps=False), ALL),
+    "lightning, no sharding": (lambda: lightning(default(), use_distributed_sampler=False), ALL),
+    "lightning, an equal row": (lambda: lightning(default(LAST_EQUALS_FIRST)), LAST_EQUALS_FIRST),
+    "lightning, equal ranks": (lambda: lightning(default(EACH_THRICE)), EACH_THRICE),
+    "lightning, filtered": (lambda: lightning(default(), filtered(plain)), REFUSED),
+    "lightning, filtered late": (lambda: lightning(default(), filtered(plain), False), REFUSED),
+    "lightning, filtered, cured": (lambda: lightning(default(), filtered(named)), UNFILTERED),
+    "lightning, reordered": (lambda: lightning(default(), reversed_(plain)), REFUSED),
+    "lightning, reordered, cured": (lambda: lightning(default(), reversed_(named)), ALL),
+    "lightning, unpadded": (lambda: lightning(unpadded(), filtered(plain)), UNFILTERED),
+    "tensor parallel": (lambda: lightning(default(), shard=tensor_parallel), ALL),
+    "tensor parallel, row_id": (lambda: lightning(default(), named, shard=tensor_parallel), ALL),
+    "tensor parallel, unpadded": (lambda: lightning(unpadded(), shard=tensor_parallel), ALL),
+    "fsdp": (lambda: lightning(default(), shard=fully_sharded), ALL),
+    "fsdp, unpadded": (lambda: lightning(unpadded(), shard=fully_sharded), "sharded model"),
+    "own loop, sharded, unpadded": (own_loop_of_a_sharded_model, "sharded model"),
+    "own loop": (lambda: loop(default(sampler=DistributedSampler(ALL))), ALL),
+    "own loop, an equal row": (
+        lambda: loop(default(LAST_EQUALS_FIRST[int(os.environ["LOCAL_RANK"]) :: RANKS])),
+        LAST_EQUALS_FIRST,
+    ),
+    "own loop, no sharding": (lambda: loop(default()), ALL),
+    "fabric": (lambda: fabric(default()), ALL),
+    "accelerate": (lambda: accelerate(default()), ALL),
+    "accelerate, no padding": (lambda: accelerate(default(rows(192))), rows(192)),
+    "accelerate, one step": (lambda: accelerate(default(rows(40))), rows(40)),
+    "accelerate, shuffled": (lambda: accelerate(default(shuffle=True)), ALL),
+    "accelerate, a subset": (
+        lambda: accelerate(default(rows(192), sampler=range(150))),
+        rows(192)[:150],
+    ),
+    "accelerate, two updates": (lambda: accelerate(default(), in_two_calls), DOUBLED),
+    "accelerate, split": (lambda: accelerate(default(size=30), split_batches=True), ALL),
+    "accelerate, uneven": (lambda: accelerate(default(), even_batches=False), ALL),
+    "accelerate, dispatched": (lambda: accelerate(default(), dispatch_batches=True), ALL),
+    "accelerate, a stream": (lambda: accelerate(default(Stream())), ALL),
+    "accelerate, no length": (
+        lambda: accelerate(default(Stream()), dispatch_batches=False),
+        REFUSED,
+    ),
+    "accelerate, no length, cured": (
+        lambda: accelerate(default(Stream()), named, dispatch_batches=False),
+        ALL,
+    ),
+    "accelerate, gathered": (lambda: accelerate(default(), **GATHERED), ALL),
+    "accelerate, gathered, one batch over": (
+        lambda: accelerate(default(rows(224)), **GATHERED),
+        rows(224),
+    ),
+    "accelerate, gathered, filtered": (
+        lambda: accelerate(default(), filtered(plain), **GATHERED),
+        UNFILTERED,
+    ),
+    "accelerate, gathered on main": (
+        lambda: accelerate(default(), main_only=True, **GATHERED),
+        ALL,
+    ),
+    "accelerate, gathered untrimmed": (lambda: accelerate(default(), gather="gather"), ALL),
+    "accelerate, filtered": (lambda: accelerate(default(), filtered(plain)), REFUSED),
+    "accelerate, filtered, cured": (lambda: accelerate(default(), filtered(named)), UNFILTERED),
+    "accelerate, training": (training_under_accelerate, "has a value"),
+    "accelerate, unpadded": (lambda: accelerate(unpadded()), ALL),
+    "accelerate, sharded twice": (
+        lambda: accelerate(default(sampler=DistributedSampler(ALL))),
+        "give the DataLoader no sampler",
+    ),
+}
+
+
+def run_all():
+    """Any error is a result, so that one failure leaves the other cases to be judged."""
+    return {name: outcome(run, catch=Exception) for name, (run, _) in CASES.items()}
