@@ -1,23 +1,31 @@
 """The Beta distribution, from which Student's t and chi-squared follow."""
 
 import math
+from functools import lru_cache
 from statistics import NormalDist
 
 from aucplug.kernels.jit import kernel
 
 # With both shapes above this, lgamma has lost digits and the distribution is as good as normal.
 _NORMAL_SHAPE = 1e8
+_MOST_STEPS = 200
+
+
+@kernel
+def _front(x: float, a: float, b: float) -> float:
+    """The density times x (1 - x)."""
+    logs = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
+    return math.exp(logs + a * math.log(x) + b * math.log1p(-x))
 
 
 @kernel
 def beta_cdf(x: float, a: float, b: float) -> float:
-    """The share of Beta(a, b) below `x`, by the continued fraction of DLMF 8.17.22."""
+    """The share of Beta(a, b) below `x`, by its continued fraction."""
     if not 0 < x < 1:
         return 1.0 if x >= 1 else 0.0
     if min(a, b) > _NORMAL_SHAPE:
         return math.erfc((a - x * (a + b)) * math.sqrt((a + b) / (2 * a * b))) / 2
-    logs = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
-    front = math.exp(logs + a * math.log(x) + b * math.log1p(-x))
+    front = _front(x, a, b)
     mirrored = x > (a + 1) / (a + b + 2)  # the fraction converges quickly on one side only
     if mirrored:
         x, a, b = 1 - x, b, a
@@ -40,10 +48,17 @@ def beta_quantile(share: float, a: float, b: float) -> float:
     spread = math.sqrt(mean * (1 - mean) / (a + b + 1))
     # Cantelli's inequality brackets it.
     low, high = max(mean - spread / math.sqrt(share), 0.0), min(mean + spread, 1.0)
-    while high - low > max(1e-11 * min(spread, high), 4e-16 * high, 1e-300):
-        middle = (low + high) / 2
-        low, high = (middle, high) if beta_cdf(middle, a, b) < share else (low, middle)
-    return high
+    x = mean - 2 * spread
+    for _ in range(_MOST_STEPS):
+        x = x if low < x < high else (low + high) / 2
+        below = beta_cdf(x, a, b)
+        if abs(below - share) < 1e-11 * share or high - low < 1e-15 * high:
+            break
+        low, high = (x, high) if below < share else (low, x)
+        # Newton's step on the logarithm, which is nearly straight in a tail.
+        steady = below > 0 and min(a, b) <= _NORMAL_SHAPE
+        x += math.log(share / below) * below * x * (1 - x) / _front(x, a, b) if steady else 0.0
+    return min(max(x, low), high)
 
 
 def t_tail(t: float, freedom: float) -> float:
@@ -55,6 +70,7 @@ def t_tail(t: float, freedom: float) -> float:
     return tail if t > 0 else 1 - tail
 
 
+@lru_cache(1024)
 def t_quantile(tail: float, freedom: float) -> float:
     """The reverse of `t_tail`, for a tail of at most one half."""
     if freedom > _NORMAL_SHAPE:

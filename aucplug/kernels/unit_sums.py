@@ -34,7 +34,7 @@ def number_sides(keys: Array, positive: Array) -> tuple[Array, int]:
     if size <= len(keys):
         np.subtract(keys, lowest, out=sides, casting="unsafe")
     else:
-        room, size = 512, -1
+        room, size = 512, -1  # a table that turns out too small is cheap to outgrow
         while size < 0:
             room *= 8
             size = number_keys_into(frozen(keys), sides, np.empty(room, np.int64))
@@ -58,3 +58,28 @@ def class_products(
         leading += factor * base[row] * u
         crossed += factor * u * (second[row] - base[row])
     return squares, leading, crossed
+
+
+@kernel
+def class_weights(weights: Array, positive: Array) -> Array:
+    """For each class: how many weights are above 0, their sum, and the sum of their shares squared."""
+    counted = counted_positives = 0
+    negatives = positives = negative_squares = positive_squares = 0.0
+    for row in range(len(weights)):
+        weight, own = weights[row], weights[row] * positive[row]
+        counted, counted_positives = counted + (weight > 0), counted_positives + (own > 0)
+        negatives, positives = negatives + (weight - own), positives + own
+    for row in range(len(weights)):
+        weight = weights[row]
+        square = (weight / (positives if positive[row] else negatives)) ** 2 if weight else 0.0
+        own = square * positive[row]
+        negative_squares, positive_squares = (
+            negative_squares + (square - own),
+            positive_squares + own,
+        )
+    return np.array(
+        [
+            [counted - counted_positives, negatives, negative_squares],
+            [counted_positives, positives, positive_squares],
+        ]
+    )

@@ -18,7 +18,7 @@ from aucplug.metrics.gauc import GAUC
 from aucplug.state.accumulator import Accumulator
 from aucplug.statistics.results import Comparison, Interval
 from aucplug.statistics.sampling import RESAMPLES, sampling_of
-from aucplug.statistics.verdicts import Cell, Judge, Judged
+from aucplug.statistics.verdicts import Cell, Judge
 from aucplug.views.rows import rescored
 
 Result = TypeVar("Result", Interval, Comparison)
@@ -76,11 +76,9 @@ def read_models(
     return [batch for model in seeds for batch in model], [*map(len, seeds)]
 
 
-def _judged(
-    metric: Metric, rows: tuple[list[Batch], list[int]], judge: Judge, resamples: int, seed: int
-) -> Judged:
+def _cells(metric: Metric, batches: list[Batch], resamples: int, seed: int) -> list[Cell]:
     draws = check_count("resamples", resamples, 10, _MOST_RESAMPLES), check_count("seed", seed, 0)
-    return judge.table([Cell(metric, sampling_of(metric, rescored(rows[0]), *draws))], rows[1])[0]
+    return [Cell(metric, sampling_of(metric, rescored(batches), *draws))]
 
 
 def _warned(result: Result) -> Result:
@@ -137,8 +135,8 @@ def interval(
     AUC 0.7500 (95% interval 0.6735 to 0.8165)
     """
     metric, judge = settings_of(metric).exact(), Judge(level, method)
-    rows = read_models(metric, y_true, group_id, cluster_id, sample_weight, y_score=y_score)
-    return _warned(_judged(metric, rows, judge, resamples, seed).intervals[0])
+    rows, seeds = read_models(metric, y_true, group_id, cluster_id, sample_weight, y_score=y_score)
+    return _warned(judge.intervals(_cells(metric, rows, resamples, seed), seeds)[0][0])
 
 
 def compare(
@@ -168,8 +166,8 @@ def compare(
     """
     metric, judge = settings_of(metric).exact(), Judge(level, method)
     scores = {"baseline": baseline, "candidate": candidate}
-    rows = read_models(metric, y_true, group_id, cluster_id, sample_weight, **scores)
-    return _warned(_judged(metric, rows, judge, resamples, seed).comparisons[0])
+    rows, seeds = read_models(metric, y_true, group_id, cluster_id, sample_weight, **scores)
+    return _warned(judge.comparisons(_cells(metric, rows, resamples, seed), seeds)[0][0])
 
 
 def auc_interval(
@@ -226,7 +224,7 @@ class Method:
         self._judge = Judge(level)
 
     def interval(self, batch: Batch) -> Interval:
-        return _judged(self._metric, ([batch], [1]), self._judge, RESAMPLES, 0).intervals[0]
+        return self._judge.intervals(_cells(self._metric, [batch], 10, 0), [1])[0][0]
 
     def compare(self, *pair: Batch) -> Comparison:
-        return _judged(self._metric, ([*pair], [1, 1]), self._judge, RESAMPLES, 0).comparisons[0]
+        return self._judge.comparisons(_cells(self._metric, [*pair], 10, 0), [1, 1])[0][0]

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from operator import add
 
 import numpy as np
 
 from aucplug.errors import UndefinedMetricError
 from aucplug.kernels.jit import Array
+from aucplug.kernels.tally import unit_scale
 from aucplug.kernels.threads import run, spans, thread_count
 from aucplug.kernels.unit_sums import add_by_unit, sum_by_cell
 from aucplug.metrics.base import Metric
@@ -22,7 +22,7 @@ from aucplug.views.group_means import GroupTotals
 from aucplug.views.rows import RowView
 
 # The terms of so many rows stay in the processor's cache.
-_CHUNK_ROWS = 1 << 15
+_CHUNK_ROWS = 1 << 14
 # A variance this much smaller than its terms is rounding.
 _CANCELLED = 1e-13
 
@@ -118,9 +118,8 @@ def _moments_by_key(*views: RowView) -> dict[Hashable, Moments]:
     return {}
 
 
-def _products(own: Array, weight: float) -> Array:
+def _products(own: Array) -> Array:
     """The products of sums of shape (columns, k, units), which are overwritten."""
-    own /= weight or 1
     flat = from_first(own).reshape(-1, own.shape[-1])
     return flat @ flat.T
 
@@ -138,30 +137,37 @@ def _of_groups(metric: GroupMetric, views: Sequence[RowView]) -> Moments:
         own = np.array([[sum_by_cell(clusters, part, size) for part in pair] for pair in own])
     totals, census = [one.totals() for one in groups], Census.of(name, own[0, 0], rarer)
     sums = np.array([[total.weight, total.weighted_sum] for total in totals])
-    return Moments((census,), sums, _products(own, census.weight), totals[0].skipped)
+    return Moments((census,), sums, _products(own / (census.weight or 1)), totals[0].skipped)
 
 
 def _of_rows(metric: SumMetric, views: Sequence[RowView]) -> Moments:
     kinds, units, rows = views[0].shared(censuses), views[0].shared(members), len(views[0])
+    # Weights are scaled by a power of two, which rounds nothing, so that their squares stay finite.
+    scale = 1.0 if views[0].weights is None else unit_scale(kinds[0].weight or 1.0)
 
     def weighted_terms(span: slice) -> Array:
         """Shape (columns, k, rows)."""
         parts = [view.batch.part(span) for view in views]
-        ones = np.ones(len(parts[0]))
-        terms = np.array([[ones, *metric.checked_terms(part)] for part in parts], np.float64)
+        terms = [metric.checked_terms(part) for part in parts]
+        own = np.empty((len(parts), 1 + len(terms[0]), len(parts[0])))
+        for column, out in zip(terms, own, strict=True):
+            out[0] = 1
+            np.stack(column, out=out[1:])
         return (
-            terms if parts[0].weights is None else np.multiply(terms, parts[0].weights, out=terms)
+            own if parts[0].weights is None else np.multiply(own, parts[0].weights * scale, out=own)
         )
 
     def summed(own: Array) -> tuple[Array, Array]:
-        return own.sum(axis=-1), _products(own, kinds[0].weight)
+        return own.sum(axis=-1), _products(own)
 
     chunks = spans(rows, rows // _CHUNK_ROWS + 1)
     if units is None:
         found = run(lambda span: summed(weighted_terms(span)), chunks, thread_count(rows))
-        return Moments(kinds, *(reduce(add, parts) for parts in zip(*found, strict=True)))
-    shape = weighted_terms(slice(0, 1)).shape[:2]
-    own = np.zeros((units.size, math.prod(shape)))
-    for span in chunks:
-        add_by_unit(units.sides[span], weighted_terms(span).reshape(own.shape[1], -1), own)
-    return Moments(kinds, *summed(own.T.copy().reshape(*shape, -1)))
+    else:
+        shape = weighted_terms(slice(0, 1)).shape[:2]
+        own = np.zeros((units.size, math.prod(shape)))
+        for span in chunks:
+            add_by_unit(units.sides[span], weighted_terms(span).reshape(own.shape[1], -1), own)
+        found = [summed(own.T.copy().reshape(*shape, -1))]
+    sums, products = (np.sum(parts, axis=0) for parts in zip(*found, strict=True))
+    return Moments(kinds, sums / scale, products / (scale * kinds[0].weight or 1) ** 2)

@@ -125,4 +125,4 @@ def compare_by_slice(
     cells = slices.map(
         lambda part: Cell(measure, sampling_of(measure, rescored(part))), slices.of(rows)
     )
-    return SliceComparison.of(slices, [one.comparisons[0] for one in judge.table(cells, seeds)])
+    return SliceComparison.of(slices, [only for (only,) in judge.comparisons(cells, seeds)])

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from aucplug.kernels.jit import Array
+from aucplug.kernels.jit import Array, frozen
 
 
 class Units(NamedTuple):
@@ -34,6 +36,12 @@ def from_first(columns: Array) -> Array:
     return columns
 
 
+@cache
+def _mixes(columns: int) -> Array:
+    """Each column's value, in terms of the values `from_first`."""
+    return frozen(np.maximum(np.eye(columns), np.arange(columns) == 0))
+
+
 class Sampling(NamedTuple):
     """A metric on the same rows under several columns of scores.
 
@@ -50,39 +58,34 @@ class Sampling(NamedTuple):
     def without_spread(cls, values: Sequence[float], why: str) -> "Sampling":
         return cls(np.array(values, float), np.zeros((len(values),) * 2), Units(0, why, 0.0))
 
-    def _mixes(self) -> Array:
-        """Each column's value, in terms of the values `from_first`."""
-        mixes = np.eye(len(self.values))
-        mixes[:, 0] = 1
-        return mixes
-
     def _variance(self, mix: Array) -> float:
         return float(mix @ self.covariance @ mix)
 
     def columns(self, chosen: Sequence[int]) -> "Sampling":
         """The same for some of the columns, in any order."""
         picked = list(chosen)
-        mixes = from_first(self._mixes()[picked])
+        mixes = from_first(_mixes(len(self.values))[picked])
         covariance, premise = mixes @ self.covariance @ mixes.T, self.premise
         premise = premise and premise.columns(picked)
         return Sampling(self.values[picked], covariance, self.units, self.freedom, premise)
 
+    def value(self, model: slice) -> float:
+        """The mean value of a model, which is given as the columns of its training seeds."""
+        return fmean(self.values[model].tolist())
+
     def estimate(self, *models: slice) -> Estimate:
-        """The estimate for one model or two, each given as the columns of its training seeds."""
-        runs = [self.values[model].tolist() for model in models]
-        values = [sum(own) / len(own) for own in runs]
-        if self.units.size < 2 or math.isnan(sum(values)):
+        """The estimate for one model, or for a baseline and a candidate."""
+        values = [*map(self.value, models)]
+        if self.units.size < 2 or not math.isfinite(sum(values)):
             return Estimate(values, math.nan, self.units, math.nan)
-        mixes = self._mixes()
-        means = [
-            mixes[model].sum(axis=0) / len(own) for model, own in zip(models, runs, strict=True)
-        ]
+        mixes = [_mixes(len(self.values))[model] for model in models]
+        means = [own[0] if len(own) == 1 else own.mean(axis=0) for own in mixes]
         of_rows, of_seeds = self._variance(means[1] - means[0] if means[1:] else means[0]), []
-        for model, own, mean in zip(models, runs, means, strict=True):
+        for model, own, mean in zip(models, mixes, means, strict=True):
             if (seeds := len(own)) > 1:
-                of_seeds.append((float(np.var(own, ddof=1)) / seeds, seeds - 1))
+                of_seeds.append((float(self.values[model].var(ddof=1)) / seeds, seeds - 1))
                 # The seeds' spread already holds the noise of these rows that they do not share.
-                unshared = sum(self._variance(seed - mean) for seed in mixes[model])
+                unshared = sum(self._variance(seed - mean) for seed in own)
                 of_rows -= unshared / (seeds * (seeds - 1))
         freedom = min(max(self.units.effective - 1, 1.0), self.freedom)
         parts = [(max(of_rows, 0.0), freedom), *of_seeds]

@@ -1,13 +1,13 @@
 """What is sampled: clusters where rows have them, or else groups, or else the rows themselves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from aucplug.errors import InputError
 from aucplug.kernels.jit import Array
-from aucplug.kernels.unit_sums import number_sides, sum_by_cell
+from aucplug.kernels.unit_sums import class_weights, number_sides, sum_by_cell
 from aucplug.statistics.spread import Units
 from aucplug.views.groups import Layout
 from aucplug.views.rows import RowView
@@ -21,7 +21,7 @@ class Census:
     count: int
     weight: float
     effective: float
-    rows: int
+    rows: int = 0  # where units hold several
 
     @classmethod
     def of(cls, name: str, weights: Array, rows: int) -> "Census":
@@ -84,16 +84,19 @@ def censuses(rows: RowView) -> tuple[Census, Census, Census]:
         weights = weights.sum(axis=1)
     positive = rows.positive.reshape(count, -1)[:, 0]
     positives = int(np.count_nonzero(positive))
-    sizes, names = (count, count - positives, positives), ("row", "negative row", "positive row")
     if units is not None:
         noun, totals = "group" if rows.batch.clusters is None else "cluster", units.sums(weights)
-        names = noun, f"{noun} with a negative", f"{noun} with a positive"
-        kinds = totals[:, 0] + totals[:, 1], totals[:, 0], totals[:, 1]
-    elif weights is not None:
-        kinds = weights, weights.compress(~positive), weights.compress(positive)
+        return (
+            Census.of(noun, totals[:, 0] + totals[:, 1], count),
+            Census.of(f"{noun} with a negative", totals[:, 0], count - positives),
+            Census.of(f"{noun} with a positive", totals[:, 1], positives),
+        )
+    if weights is None:
+        found = [(size, size, size) for size in (count - positives, positives)]
     else:
-        return tuple(Census(name, n, n, n, n) for name, n in zip(names, sizes, strict=True))  # type: ignore[return-value]
-    return tuple(map(Census.of, names, kinds, sizes))  # type: ignore[return-value]
+        found = [(int(n), w, n and 1 / s) for n, w, s in class_weights(weights, positive).tolist()]
+    classes = Census("negative row", *found[0]), Census("positive row", *found[1])
+    return replace(classes[0] + classes[1], name="row"), *classes
 
 
 def cluster_of_groups(rows: RowView) -> Array:

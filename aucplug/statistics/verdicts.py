@@ -149,38 +149,42 @@ class Judge:
         numbers = baseline, candidate, gap, stderr, low, high, p_value, relative
         return Comparison(*numbers, verdict, self.level, metric.title, note, detectable, claims)
 
-    def table(self, cells: Sequence[Cell], seeds: Sequence[int]) -> list[Judged]:
-        """Judge `cells` together. Each model has as many columns of scores as `seeds` says."""
-        models = [slice(*ends) for ends in pairwise(accumulate(seeds, initial=0))]
-        tests = [
-            [self._test(metric, sampling.estimate(models[0], rival)) for rival in models[1:]]
+    def intervals(self, cells: Sequence[Cell], seeds: Sequence[int]) -> list[list[Interval]]:
+        """Each cell's interval for each model, which has as many columns as `seeds` says."""
+        models, claims = _models(seeds), len(cells) * len(seeds)
+        return [
+            [
+                self.interval(
+                    metric, sampling.estimate(m), _against_chance(metric, sampling, m, claims)[1]
+                )
+                for m in models
+            ]
             for metric, sampling in cells
         ]
-        p_values = [test.p_value for row in tests for test in row]
-        risk = 1 - self.level
-        corrections = iter(_holm(p_values, risk) if self._guarded else [(p, 1) for p in p_values])
-        judged = []
-        for (metric, sampling), row in zip(cells, tests, strict=True):
-            witness = (
-                Cell(_OF_PREMISES, sampling.premise) if sampling.premise else Cell(metric, sampling)
-            )
-            under, backward = zip(
-                *(_against_chance(*witness, model, len(cells) * len(models)) for model in models),
-                strict=True,
-            )
-            intervals = [
-                self.interval(metric, sampling.estimate(model), flag)
-                for model, flag in zip(models, backward, strict=True)
-            ]
-            comparisons = []
-            for rival, test in enumerate(row, 1):
-                p_value, claims = next(corrections)
-                # A clear gap between two scores that are both under chance is no noise either.
-                both = p_value < risk and under[0] and under[rival]
-                flags = both or backward[0], both or backward[rival]
-                comparisons.append(self._comparison(metric, test, p_value, claims, flags))
-            judged.append(Judged(intervals, comparisons))
-        return judged
+
+    def comparisons(self, cells: Sequence[Cell], seeds: Sequence[int]) -> list[list[Comparison]]:
+        """Each cell's comparison of each later model with the first, all corrected together."""
+        (first, *rivals), risk = _models(seeds), 1 - self.level
+        pairs = [(cell, rival) for cell in cells for rival in rivals]
+        tests = [self._test(cell.metric, cell.sampling.estimate(first, r)) for cell, r in pairs]
+        corrected = [(test.p_value, 1) for test in tests]
+        if self._guarded and len(tests) > 1:
+            corrected = _holm([test.p_value for test in tests], risk)
+        found = []
+        for (cell, rival), test, (p_value, claims) in zip(pairs, tests, corrected, strict=True):
+            old, new = (_against_chance(*cell, m, len(cells) * len(seeds)) for m in (first, rival))
+            # A clear gap between two scores that are both under chance is no noise either.
+            both = p_value < risk and old[0] and new[0]
+            backward = both or old[1], both or new[1]
+            found.append(self._comparison(cell.metric, test, p_value, claims, backward))
+        return [found[cell * len(rivals) : (cell + 1) * len(rivals)] for cell in range(len(cells))]
+
+    def table(self, cells: Sequence[Cell], seeds: Sequence[int]) -> list[Judged]:
+        return [*map(Judged, self.intervals(cells, seeds), self.comparisons(cells, seeds))]
+
+
+def _models(seeds: Sequence[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(seeds, initial=0))]
 
 
 def _stderr(estimate: Estimate) -> float:
@@ -197,9 +201,11 @@ def _against_chance(
     metric: Metric, sampling: Sampling, model: slice, claims: int
 ) -> tuple[bool, bool]:
     """Whether a model ranks worse than chance, and whether that is beyond doubt."""
+    if sampling.premise is not None:
+        metric, sampling = _OF_PREMISES, sampling.premise
     if metric.chance is None or not shows_reversal(metric):
         return False, False
-    if not sampling.values[model].mean() < metric.chance - _ROUNDING:
+    if not sampling.value(model) < metric.chance - _ROUNDING:
         return False, False
     estimate, tail = sampling.estimate(model), _FALSELY_REVERSED / claims
     return True, estimate.stderr >= 0 and end(estimate, metric, 1, tail, True) < metric.chance
