@@ -136,11 +136,8 @@ def truths(metric, rate):
 
 def metric_covered(metric, rows, rate, paired, rng, method):
     (y, old, new, group), (before, after) = clicks(rng, rows, rate), truths(metric, rate)
-    options = {
-        "group_id": group if metric.needs_groups else None,
-        "method": method,
-        "resamples": 100,
-    }
+    options = {"group_id": group if metric.needs_groups else None, "method": method}
+    options["resamples"] = 100
     if paired:
         return holds(aucplug.compare(metric, y, old, new, **options), after - before)
     return holds(aucplug.interval(metric, y, new, **options), after)
@@ -181,8 +178,14 @@ def cases():
         aucplug.CalibrationRatio(),
         AveragePrecision(),
     ]
-    metrics += [NDCG(5), MRR(), aucplug.HitRate(5)]
-    resampled = [aucplug.KS(), aucplug.PartialAUC(max_fpr=0.1), aucplug.RecallAtFPR(0.05)]
+    metrics += [NDCG(5), MRR(), aucplug.HitRate(5), aucplug.XAUC()]
+    resampled = [
+        aucplug.KS(),
+        aucplug.PartialAUC(max_fpr=0.1),
+        aucplug.RecallAtFPR(0.05),
+        aucplug.RecallAtPrecision(0.5),
+        aucplug.TopAUC(0.3),
+    ]
     for metric in metrics + resampled:
         for rate, about in (0.03, 30), (0.3, 200):
             for paired in False, True:
@@ -198,11 +201,12 @@ def figure(case, trials, method="guarded"):
 
 
 if __name__ == "__main__":
-    print("| Case | Trials | Result | Target |\n|---|---|---|---|")
+    print("| Case | Trials | Default | Target | Normal |\n" + "|---" * 5 + "|")
     for name, case in cases():
         if any(word in name for word in sys.argv[1:] or [""]):
             found, (low, high) = figure(case, case.trials), case.target
-            missed = "" if low <= found <= high else " (missed)"
+            target = f"{low} to {high}" + ("" if low <= found <= high else " (missed)")
+            normal = figure(case, case.trials, "normal")
             print(
-                f"| {name} | {case.trials:,} | {found:.3f} | {low} to {high}{missed} |", flush=True
+                f"| {name} | {case.trials:,} | {found:.3f} | {target} | {normal:.3f} |", flush=True
             )

@@ -3,6 +3,7 @@
 from insteval import fit, load
 
 import aucplug
+from aucplug import AUC, GAUC, NDCG
 
 train, valid = load()
 baseline = valid.features["lecturer_record"]
@@ -10,9 +11,9 @@ predict = fit(train)
 candidate = predict(valid.features)
 
 # A student's ratings are alike, so students, not rows, are the independent observations.
-print(aucplug.auc_interval(valid.liked, candidate, group_id=valid.student))
-print(aucplug.compare_auc(valid.liked, baseline, candidate, group_id=valid.student))
-print(aucplug.compare_gauc(valid.liked, baseline, candidate, valid.student))
+print(aucplug.interval(AUC(), valid.liked, candidate, group_id=valid.student))
+for metric in AUC(), GAUC(), NDCG(5):
+    print(aucplug.compare(metric, valid.liked, baseline, candidate, group_id=valid.student))
 
 semester = valid.features["semester"]
 print(aucplug.compare_by_slice(valid.liked, baseline, candidate, semester, group_id=valid.student))

@@ -7,6 +7,7 @@ from aucplug.kernels.jit import Array, at, frozen, kernel
 from aucplug.kernels.ordering import sort_order, take
 from aucplug.kernels.tally import add, unit_scale
 from aucplug.kernels.threads import run, thread_count
+from aucplug.kernels.unit_sums import sum_by_cell
 
 # A node of the tree of running totals has 2**4 children: one or two vector additions.
 _BITS, _FAN = 4, 16
@@ -39,9 +40,12 @@ def _below(tree: Array, levels: Array, code: int) -> float:
 
 
 @kernel
-def _twice_wins(codes: Array, scores: Array, weights: Array, levels: Array, tree: Array) -> float:
-    """Rows come by ascending score. A tree entry holds the weight of its lower siblings so far."""
-    steps = np.triu(np.ones((_FAN, _FAN)), 1)
+def _twice_wins(codes: Array, scores: Array, weights: Array, levels: Array, each: Array) -> float:
+    """Rows come by ascending score. A tree entry holds the weight of its lower siblings so far.
+
+    `each`, unless empty, gains each row's own part, before its weight.
+    """
+    steps, tree, levels = np.triu(np.ones((_FAN, _FAN)), 1), np.zeros(levels[-1]), levels[:-1]
     total = lost = 0.0
     start = 0
     while start < len(codes):
@@ -52,7 +56,10 @@ def _twice_wins(codes: Array, scores: Array, weights: Array, levels: Array, tree
         for turn in range(2):
             for row in range(start, stop):
                 weight = weights[at(row)] if len(weights) else 1.0
-                total, lost = add(total, lost, weight * _below(tree, levels, codes[at(row)]))
+                beaten = _below(tree, levels, codes[at(row)])
+                total, lost = add(total, lost, weight * beaten)
+                if len(each):
+                    each[at(row)] += beaten
             for row in range(start, start if turn else stop):
                 weight = weights[at(row)] if len(weights) else 1.0
                 for level in range(len(levels)):
@@ -64,8 +71,13 @@ def _twice_wins(codes: Array, scores: Array, weights: Array, levels: Array, tree
     return total + lost
 
 
-def concordance(labels: Array, scores: Array, weights: Array | None) -> tuple[float, float]:
-    """The share of the pairs in order, or NaN if there are none, and the pairs' weight."""
+def concordance(
+    labels: Array, scores: Array, weights: Array | None, pulls: Array | None = None
+) -> tuple[float, float]:
+    """The share of the pairs in order, or NaN if there are none, and the pairs' weight.
+
+    `pulls`, if given, gets each row's influence on that share.
+    """
     scale = 1.0 if weights is None else unit_scale(float(weights.max()))
     scaled = _NO_WEIGHTS if weights is None else frozen(weights * scale)
     codes = np.empty(len(labels), np.uint32)
@@ -76,8 +88,16 @@ def concordance(labels: Array, scores: Array, weights: Array | None) -> tuple[fl
     levels = np.cumsum([0, *((((count - 1) >> shift) | (_FAN - 1)) + 1 for shift in shifts)])
     order, ranked = sort_order(scores)
     scaled = scaled if weights is None else frozen(take(scaled, order))
-    wins = _twice_wins(take(codes, order), ranked, scaled, levels[:-1], np.zeros(levels[-1]))
-    return min(wins / (2 * pairs), 1.0), pairs / scale / scale
+    codes, won = take(codes, order), np.zeros(0 if pulls is None else len(labels))
+    share = min(_twice_wins(codes, ranked, scaled, levels, won) / (2 * pairs), 1.0)
+    if pulls is not None:
+        # Upside down, the same count finds each row's pairs in order with those of higher labels.
+        won, mirrored = won[::-1].copy(), (count - 1 - codes[::-1], ranked[::-1].copy())
+        _twice_wins(*mirrored, frozen(scaled[::-1].copy()), levels, won)
+        tied = sum_by_cell(codes, None if weights is None else scaled, count)
+        slopes = (won[::-1] / 2 - share * (tied.sum() - tied)[codes]) / pairs
+        pulls[order] = slopes if weights is None else slopes * scaled
+    return share, pairs / scale / scale
 
 
 @kernel

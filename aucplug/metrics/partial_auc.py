@@ -24,12 +24,14 @@ class PartialAUC(RowMetric):
     1.0
     """
 
-    base_name, value_range, chance, over_scores = "auc_partial", (0, 1), 0.5, "sum"
+    base_name, chance, over_scores = "auc_partial", 0.5, "sum"
 
     def __init__(
         self, min_fpr: float = 0.0, max_fpr: float | None = None, *, pos_label: Label | None = None
     ) -> None:
         self.min_fpr, self.max_fpr = check_fpr_range(min_fpr, max_fpr)
+        # McClish's scale goes below zero for a range that lies mostly above one half.
+        self.value_range = (min(1 - 1 / (2 - self.min_fpr - self.max_fpr), 0), 1)
         super().__init__(pos_label=pos_label)
 
     @property

@@ -26,10 +26,18 @@ class XAUC(RowMetric):
     base_name, label_kind, value_range, chance = "xauc", "real", (0, 1), 0.5
 
     def value(self, rows: RowView) -> float:
-        share, _ = concordance(rows.labels, rows.scores, rows.weights)
-        if np.isnan(share):
-            raise UndefinedMetricError("the metric is undefined: all rows have the same label")
-        return share
+        return _share(rows)
+
+    def influence(self, rows: RowView) -> tuple[float, Array]:
+        pulls = np.empty(len(rows))
+        return _share(rows, pulls), pulls
+
+
+def _share(rows: RowView, pulls: Array | None = None) -> float:
+    share, _ = concordance(rows.labels, rows.scores, rows.weights, pulls)
+    if np.isnan(share):
+        raise UndefinedMetricError("the metric is undefined: all rows have the same label")
+    return share
 
 
 class GroupedXAUC(GroupMetric):

@@ -44,8 +44,9 @@ def margin(estimate: Estimate, metric: Metric, side: int, guarded: bool) -> Marg
     stderr, units = estimate.stderr, estimate.units
     if not guarded:
         return Margin(0.0, stderr, math.inf)
+    bias = max(-side * estimate.bias, 0.0)
     if not is_bounded(metric):  # there is no worst unit, so add one of the usual size
-        return Margin(stderr / math.sqrt(units.effective), stderr, estimate.freedom)
+        return Margin(bias + stderr / math.sqrt(units.effective), stderr, estimate.freedom)
     count, (lowest, highest) = units.effective * units.dilution, metric.value_range
     options = []
     # Either model may be the one that moves, while the other does as usual.
@@ -58,7 +59,7 @@ def margin(estimate: Estimate, metric: Metric, side: int, guarded: bool) -> Marg
         reach = max((worst - value) * way, 0.0) / (count + unseen)
         options.append((unseen * reach, math.sqrt(unseen) * reach))
     shift, spread = max(options)
-    return Margin(shift, math.hypot(stderr, spread), estimate.freedom)
+    return Margin(bias + shift, math.hypot(stderr, spread), estimate.freedom)
 
 
 def end(estimate: Estimate, metric: Metric, side: int, tail: float, guarded: bool) -> float:
@@ -69,8 +70,8 @@ def end(estimate: Estimate, metric: Metric, side: int, tail: float, guarded: boo
         return float(min(max(reached, lowest), highest))
     # On a scale from 0 at the bound on this side to 1 at the other, match a Beta to the mixture.
     worst, best = (highest, lowest) if side > 0 else (lowest, highest)
-    seen, count = (value - worst) / (best - worst), estimate.units.effective
-    count *= estimate.units.dilution
+    seen = (value + side * max(-side * estimate.bias, 0.0) - worst) / (best - worst)
+    count = estimate.units.effective * estimate.units.dilution
     widening = t_quantile(tail, estimate.freedom) / t_quantile(tail, math.inf)
     unseen = _unseen(count * (1 - seen))
     kept = count / (count + unseen)

@@ -79,13 +79,13 @@ class Moments:
         """How the value follows each of the sums, as a share of the weight."""
         weight = self.kinds[0].weight
         if not isinstance(metric, SumMetric):
-            return np.array([-sums[1] / sums[0], 1]) * (weight / sums[0])
+            return np.array([-sums[1] / sums[0], 1]) * (weight / sums[0])  # type: ignore[no-any-return]
         steps = 1e-4 * sizes  # well inside the sums' noise, and well above their rounding
         rises = [
             self._value(metric, sums + step) - self._value(metric, sums - step)
             for step in np.diag(steps * weight)
         ]
-        return np.divide(rises, 2 * steps, out=np.zeros(len(sums)), where=steps > 0)  # type: ignore[no-any-return]
+        return np.divide(rises, 2 * steps, out=np.zeros(len(sums)), where=steps > 0)
 
     def sampling(self, metric: Metric) -> Sampling:
         """The delta method: near these sums, the value is linear in them."""
@@ -129,7 +129,12 @@ def _of_groups(metric: GroupMetric, views: Sequence[RowView]) -> Moments:
     own = np.array(
         [[one.weights, np.where(one.weights, one.values, 0) * one.weights] for one in groups]
     )
-    name, sizes = "group with both classes", np.diff(views[0].groups.layout.edges)
+    name, edges, weights = (
+        "group with both classes",
+        views[0].groups.layout.edges,
+        views[0].groups.weights,
+    )
+    sizes = np.diff(edges if weights is None else np.append(0, np.cumsum(weights > 0))[edges])
     rarer = int(np.minimum(sizes[::2], sizes[1::2]).sum(where=own[0, 0] > 0))
     if views[0].batch.clusters is not None:
         name, clusters = "cluster with a usable group", views[0].shared(cluster_of_groups)

@@ -100,5 +100,5 @@ class Comparison:
             ends = f"{self.low:+{form}} to {self.high:+{form}}"
             line += f" ({100 * self.level:g}% interval {ends}, {p_text(self.p_value)})"
         if self.verdict == UNCLEAR and self.detectable > 0:
-            line += f"; these rows could have shown a gain of {self.detectable:{form}} or more"
+            line += f"; these rows could have shown a gain or loss of {self.detectable:{form}}"
         return f"{line}; {self.note}" if self.note else line

@@ -23,6 +23,8 @@ from aucplug.views.resampled import Resampled
 from aucplug.views.rows import RowView
 
 RESAMPLES = 400
+# With this many units in each class, the standard error of an AUC is about 0.01.
+_GLANCE = 1000
 
 
 def is_bootstrapped(metric: Metric) -> bool:
@@ -48,7 +50,7 @@ def sampling_of(
 ) -> Sampling:
     """An exact metric's sampling, from a view of the same rows for each column of scores."""
     sampling = _sampling(metric, views, resamples, seed)
-    if not needs_premise(metric, len(views)):
+    if not (sampling.units.size and needs_premise(metric, len(views))):
         return sampling
     return sampling._replace(premise=views[0].shared(_premise, metric.needs_groups, *views[1:]))
 
@@ -61,8 +63,11 @@ def estimate_of(metric: Metric, batch: Batch) -> Estimate:
 def _premise(first: RowView, grouped: bool, *others: RowView) -> Sampling | None:
     """The AUC can tell whether scores are reversed, for a metric that cannot."""
     witness, views = GAUC() if grouped else AUC(), [first, *others]
-    doubtful = any(_value(witness, view) < 0.5 for view in views)
-    return sampling_of(witness, views) if doubtful else None
+    # A glance at enough rows of both classes spares most calls a whole AUC.
+    step = 1 if grouped else min(kind.count for kind in first.shared(censuses)[1:]) // _GLANCE
+    glance = views if step < 2 else [RowView(view.batch[::step].copy()) for view in views]
+    clear = all(_value(witness, view) >= (0.5 if step < 2 else 0.55) for view in glance)
+    return None if clear else sampling_of(witness, views)
 
 
 def _sampling(metric: Metric, views: Sequence[RowView], resamples: int, seed: int) -> Sampling:
@@ -150,4 +155,6 @@ def _from_resamples(
             values.tolist(), "most resamples of these rows have no value"
         )
     covariance = np.atleast_2d(np.cov(from_first(found.T.copy())))
-    return Sampling(values, covariance, scarcest(*_classes(metric, rows)), len(found) - 1)
+    # A maximum, such as KS, flatters its own rows, and a bootstrap sees as little as a third of that.
+    bias = from_first(3 * (found.mean(axis=0) - values))
+    return Sampling(values, covariance, scarcest(*_classes(metric, rows)), len(found) - 1, bias)

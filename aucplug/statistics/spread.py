@@ -28,6 +28,7 @@ class Estimate(NamedTuple):
     stderr: float
     units: Units
     freedom: float
+    bias: float = 0.0
 
 
 def from_first(columns: Array) -> Array:
@@ -52,6 +53,7 @@ class Sampling(NamedTuple):
     covariance: Array
     units: Units
     freedom: float = math.inf  # of the covariance, where less than the units give
+    bias: Array | None = None  # of the values `from_first`, where a bootstrap has found it
     premise: "Sampling | None" = None  # the AUC's or GAUC's, where that suggests a reversed score
 
     @classmethod
@@ -67,7 +69,8 @@ class Sampling(NamedTuple):
         mixes = from_first(_mixes(len(self.values))[picked])
         covariance, premise = mixes @ self.covariance @ mixes.T, self.premise
         premise = premise and premise.columns(picked)
-        return Sampling(self.values[picked], covariance, self.units, self.freedom, premise)
+        bias = None if self.bias is None else mixes @ self.bias
+        return Sampling(self.values[picked], covariance, self.units, self.freedom, bias, premise)
 
     def value(self, model: slice) -> float:
         """The mean value of a model, which is given as the columns of its training seeds."""
@@ -80,7 +83,8 @@ class Sampling(NamedTuple):
             return Estimate(values, math.nan, self.units, math.nan)
         mixes = [_mixes(len(self.values))[model] for model in models]
         means = [own[0] if len(own) == 1 else own.mean(axis=0) for own in mixes]
-        of_rows, of_seeds = self._variance(means[1] - means[0] if means[1:] else means[0]), []
+        mix = means[1] - means[0] if means[1:] else means[0]
+        of_rows, of_seeds = self._variance(mix), []
         for model, own, mean in zip(models, mixes, means, strict=True):
             if (seeds := len(own)) > 1:
                 of_seeds.append((float(self.values[model].var(ddof=1)) / seeds, seeds - 1))
@@ -92,4 +96,5 @@ class Sampling(NamedTuple):
         variance = sum(part for part, _ in parts)
         if variance:  # Welch and Satterthwaite
             freedom = 1 / sum((part / variance) ** 2 / count for part, count in parts)
-        return Estimate(values, math.sqrt(variance), self.units, freedom)
+        bias = 0.0 if self.bias is None else float(mix @ self.bias)
+        return Estimate(values, math.sqrt(variance), self.units, freedom, bias)

@@ -83,20 +83,20 @@ def censuses(rows: RowView) -> tuple[Census, Census, Census]:
     if weights is not None and weights.ndim > 1:
         weights = weights.sum(axis=1)
     positive = rows.positive.reshape(count, -1)[:, 0]
-    positives = int(np.count_nonzero(positive))
-    if units is not None:
-        noun, totals = "group" if rows.batch.clusters is None else "cluster", units.sums(weights)
-        return (
-            Census.of(noun, totals[:, 0] + totals[:, 1], count),
-            Census.of(f"{noun} with a negative", totals[:, 0], count - positives),
-            Census.of(f"{noun} with a positive", totals[:, 1], positives),
-        )
     if weights is None:
+        positives = int(np.count_nonzero(positive))
         found = [(size, size, size) for size in (count - positives, positives)]
     else:
         found = [(int(n), w, n and 1 / s) for n, w, s in class_weights(weights, positive).tolist()]
     classes = Census("negative row", *found[0]), Census("positive row", *found[1])
-    return replace(classes[0] + classes[1], name="row"), *classes
+    if units is None:
+        return replace(classes[0] + classes[1], name="row"), *classes
+    noun, totals = "group" if rows.batch.clusters is None else "cluster", units.sums(weights)
+    return (
+        Census.of(noun, totals[:, 0] + totals[:, 1], classes[0].count + classes[1].count),
+        Census.of(f"{noun} with a negative", totals[:, 0], classes[0].count),
+        Census.of(f"{noun} with a positive", totals[:, 1], classes[1].count),
+    )
 
 
 def cluster_of_groups(rows: RowView) -> Array:

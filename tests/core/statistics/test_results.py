@@ -8,17 +8,19 @@ import polars as pl
 import pytest
 
 import aucplug
-from aucplug import InputError, UndefinedMetricWarning
+from aucplug import AUC, GAUC, KS, InputError, LogLoss, UndefinedMetricWarning
 
 Y, OLD, NEW = [1, 1, 0, 0] * 50, [4, 2, 3, 1] * 50, [4, 3, 3, 1] * 50
+NORMAL = {"method": "normal"}
 
 
 def test_results_print_one_line():
     # Each class's placements are 0.75 ± 0.25, so the variance is 2 * 0.25² / 99.
-    assert str(aucplug.auc_interval(Y, OLD)) == "AUC 0.7500 (95% interval 0.6804 to 0.8196)"
-    assert str(aucplug.compare_auc(Y, OLD, NEW)) == (
-        "AUC 0.7500 -> 0.8750: better, +0.1250 (95% interval +0.0902 to +0.1598, p < 0.0001), "
-        "relative improvement +50.0%"
+    assert (
+        str(aucplug.auc_interval(Y, OLD, **NORMAL)) == "AUC 0.7500 (95% interval 0.6804 to 0.8196)"
+    )
+    assert str(aucplug.compare_auc(Y, OLD, NEW, **NORMAL)) == (
+        "AUC 0.7500 -> 0.8750: better, +0.1250 (95% interval +0.0902 to +0.1598, p < 0.0001)"
     )
     assert aucplug.compare_auc(Y, NEW, OLD).verdict == "worse"
 
@@ -33,11 +35,15 @@ def test_results_print_one_line():
         (lambda: aucplug.auc_interval([1, 0, 0], [2, 1, 3]), "only one positive row"),
         (lambda: aucplug.auc_interval(Y, OLD, group_id=[7] * 200), "only one group"),
         (lambda: aucplug.compare_gauc(Y, OLD, NEW, [7] * 200), "only one group"),
+        (lambda: aucplug.interval(LogLoss(), [0, 0], [0.1, 0.2]), "no positive row"),
+        (lambda: aucplug.interval(LogLoss(), Y, [0.5] * 200), "zero variance"),
+        (lambda: aucplug.interval(LogLoss(), Y, Y, sample_weight=[0] * 200), "any weight"),
+        (lambda: aucplug.interval(KS(), [1, 1], [1, 2]), "one class"),
         (lambda: aucplug.gauc_interval(Y, OLD, Y), "no group has both classes"),
-        (lambda: aucplug.auc_interval(Y, Y), "zero variance"),
-        (lambda: aucplug.auc_interval(Y, [3] * 200), "zero variance"),
-        (lambda: aucplug.compare_auc(Y, [3] * 200, Y), "zero variance"),
-        (lambda: aucplug.gauc_interval(Y, OLD, np.arange(200) // 4), "zero variance"),
+        (lambda: aucplug.auc_interval(Y, Y, **NORMAL), "zero variance"),
+        (lambda: aucplug.auc_interval(Y, [3] * 200, **NORMAL), "zero variance"),
+        (lambda: aucplug.compare_auc(Y, [3] * 200, Y, **NORMAL), "zero variance"),
+        (lambda: aucplug.gauc_interval(Y, OLD, np.arange(200) // 4, **NORMAL), "zero variance"),
     ],
 )
 def test_a_missing_interval_is_explained(call, words):
@@ -50,18 +56,28 @@ def test_a_missing_interval_is_explained(call, words):
 
 def test_equal_rankings_do_not_differ():
     result = aucplug.compare_auc(Y, OLD, np.exp(OLD))
-    assert (result.difference, result.low, result.high, result.p_value) == (0, 0, 0, 1)
+    assert (result.difference, result.p_value) == (0, 1)
+    assert -0.02 < result.low == -result.high < 0
     assert result.verdict == "not distinguishable"
 
 
+def test_a_perfect_score_gets_clopper_and_pearsons_interval():
+    y = np.arange(50_000) < 500
+    result = aucplug.auc_interval(y, y)
+    assert (result.stderr, result.high, result.note) == (0, 1, "")
+    assert result.low == pytest.approx(0.025 ** (1 / 500), abs=1e-9)
+    assert aucplug.compare_auc(y, np.zeros(len(y)), y).verdict == "better"
+
+
 def test_a_few_groups_give_no_verdict():
-    result = aucplug.compare_auc(Y, OLD, NEW, group_id=np.arange(200) % 7)
+    result = aucplug.compare_auc(Y, OLD, NEW, group_id=np.arange(200) % 7, **NORMAL)
     assert result.low > 0 and result.verdict == "too little data"
     assert "only 7 groups" in str(result)
 
 
 def test_an_interval_stays_inside_the_possible():
-    assert aucplug.auc_interval([0, 0, 0, 1, 0, 1, 1, 1], range(8)).high == 1
+    assert aucplug.auc_interval([0, 0, 0, 1, 0, 1, 1, 1], range(8), **NORMAL).high == 1
+    assert aucplug.interval(LogLoss(), [0, 1] * 2, [0, 1, 0.5, 0.001]).low == 0
 
 
 @pytest.mark.parametrize(
@@ -75,7 +91,17 @@ def test_an_interval_stays_inside_the_possible():
         (lambda: aucplug.gauc_interval(Y, OLD, Y, weighting="rows"), "weighting"),
         (lambda: aucplug.compare_by_slice(Y, OLD, NEW, Y, metric="ks"), "metric is 'ks'"),
         (lambda: aucplug.compare_by_slice(Y, OLD, NEW, Y, metric="gauc"), "needs group_id"),
-        (lambda: aucplug.compare_by_slice(Y, OLD, NEW, [None] * 200), "slice_id is NaN"),
+        (lambda: aucplug.auc_interval(Y, OLD, method="beta"), "method is 'beta'"),
+        (lambda: aucplug.interval("auc", Y, OLD), "pass a metric"),
+        (lambda: aucplug.interval(KS(), Y, OLD, resamples=1), "resamples is 1"),
+        (lambda: aucplug.interval(LogLoss(), Y, OLD), "from_logits"),
+        (lambda: aucplug.interval(AUC(), Y, OLD, cluster_id=[1]), "cluster_id have unequal"),
+        (lambda: aucplug.interval(AUC(), Y, OLD, cluster_id=[None] * 200), "cluster_id is NaN"),
+        (lambda: aucplug.interval(GAUC(), Y, OLD, cluster_id=Y), "needs group_id"),
+        (lambda: aucplug.interval(AUC(), Y, np.array([OLD, NEW])), "200 columns"),
+        (lambda: aucplug.auc_interval(Y, np.c_[OLD, NEW]), "has shape"),
+        (lambda: aucplug.interval(AUC(), [0, 1], [[0.9, 0.1], [0.3, 0.7]]), "each class"),
+        (lambda: aucplug.interval(AUC(), Y, np.c_[np.negative(OLD), NEW]), "each class"),
         (lambda: aucplug.compare_by_slice(Y, OLD, NEW, [1]), "slice_id have unequal"),
         (lambda: aucplug.compare_by_slice(Y * 51, OLD * 51, NEW * 51, range(10_200)), "10,000"),
     ],
@@ -103,7 +129,7 @@ def test_each_slice_is_compared_on_its_own_rows(metric):
             y[own], old[own], new[own], group_id=user[own], sample_weight=weights[own]
         )
         assert table["rows"][index] == own.sum()
-        for name in "baseline", "difference", "low", "p_value":
+        for name in "baseline", "difference", "stderr":
             assert table[name][index] == pytest.approx(getattr(alone, name))
     assert table.summary == (
         "better in 1 of 4 slices, worse in 1, not distinguishable in 1, too little data in 1"
@@ -117,6 +143,11 @@ def test_slices_may_be_dates_or_composite():
     assert table["slice_0"].astype(str).tolist() == ["2024-03-01", "2024-03-02", "2024-03-02"]
     assert table["slice_1"].tolist() == ["a", "a", "b"]
     assert table["rows"].tolist() == [100, 40, 60]
+
+
+def test_a_frames_columns_keep_their_names():
+    slices = pl.DataFrame({"day": [1] * 100 + [2] * 100, "country": ["a", "a", "a", None] * 50})
+    assert [*aucplug.compare_by_slice(Y, OLD, NEW, slices)][:3] == ["day", "country", "rows"]
 
 
 def test_one_dominant_user_or_row_gives_no_verdict():

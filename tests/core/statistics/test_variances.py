@@ -103,11 +103,12 @@ def test_the_scale_of_weights_does_not_matter(scale):
     assert (scaled.value, scaled.stderr) == pytest.approx((plain.value, plain.stderr), rel=1e-12)
 
 
-def test_intervals_and_p_values_are_normal():
+def test_the_normal_method_is_symmetric():
     rng = np.random.default_rng(3)
     y = rng.random(300) < 0.4
     a, b = rng.normal(size=(2, 300)) + y * np.array([[0.7], [1.2]])
-    one, two = aucplug.auc_interval(y, a, level=0.8), aucplug.compare_auc(y, a, b, level=0.99)
+    one = aucplug.auc_interval(y, a, level=0.8, method="normal")
+    two = aucplug.compare_auc(y, a, b, level=0.99, method="normal")
     assert (one.low, one.high) == pytest.approx(stats.norm.interval(0.8, one.value, one.stderr))
     assert (two.low, two.high) == pytest.approx(
         stats.norm.interval(0.99, two.difference, two.stderr)
