@@ -1,6 +1,7 @@
 """How often intervals hold a known truth, and how often verdicts are wrong, in seeded simulations.
 
-Arguments pick the cases whose names hold them. The tests run the same cases with fewer trials.
+The first argument is the method, and any others pick the cases whose names hold them. The tests run
+the same cases with fewer trials.
 """
 
 import sys
@@ -194,19 +195,17 @@ def cases():
                 yield name, Case(trial, COVERS, 300 if metric in resampled else 1000)
 
 
-def figure(case, trials, method="guarded"):
+def figure(case, trials, method):
     rng = np.random.default_rng(0)
     with warnings.catch_warnings(action="ignore", category=aucplug.UndefinedMetricWarning):
         return np.mean([case.trial(rng, method) for _ in range(trials)])
 
 
 if __name__ == "__main__":
-    print("| Case | Trials | Default | Target | Normal |\n" + "|---" * 5 + "|")
+    method, *words = sys.argv[1:] or ["guarded"]
+    print("| Case | Trials | Result | Target |\n|---|---|---|---|")
     for name, case in cases():
-        if any(word in name for word in sys.argv[1:] or [""]):
-            found, (low, high) = figure(case, case.trials), case.target
+        if any(word in name for word in words or [""]):
+            found, (low, high) = figure(case, case.trials, method), case.target
             target = f"{low} to {high}" + ("" if low <= found <= high else " (missed)")
-            normal = figure(case, case.trials, "normal")
-            print(
-                f"| {name} | {case.trials:,} | {found:.3f} | {target} | {normal:.3f} |", flush=True
-            )
+            print(f"| {name} | {case.trials:,} | {found:.3f} | {target} |", flush=True)

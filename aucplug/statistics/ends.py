@@ -59,7 +59,11 @@ def margin(estimate: Estimate, metric: Metric, side: int, guarded: bool) -> Marg
         reach = max((worst - value) * way, 0.0) / (count + unseen)
         options.append((unseen * reach, math.sqrt(unseen) * reach))
     shift, spread = max(options)
-    return Margin(bias + shift, math.hypot(stderr, spread), estimate.freedom)
+    scale, freedom = math.hypot(stderr, spread), estimate.freedom
+    if estimate.of_seeds:  # the added unit shifts only the rows' part, and its spread is known
+        shift *= math.sqrt(max(1 - estimate.of_seeds / scale**2, 0.0))
+        freedom /= max((stderr / scale) ** 4, freedom / max(units.effective - 1, freedom))
+    return Margin(bias + shift, scale, freedom)
 
 
 def end(estimate: Estimate, metric: Metric, side: int, tail: float, guarded: bool) -> float:

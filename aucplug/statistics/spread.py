@@ -29,6 +29,7 @@ class Estimate(NamedTuple):
     units: Units
     freedom: float
     bias: float = 0.0
+    of_seeds: float = 0.0  # the part of the variance that comes from training
 
 
 def from_first(columns: Array) -> Array:
@@ -97,4 +98,4 @@ class Sampling(NamedTuple):
         if variance:  # Welch and Satterthwaite
             freedom = 1 / sum((part / variance) ** 2 / count for part, count in parts)
         bias = 0.0 if self.bias is None else float(mix @ self.bias)
-        return Estimate(values, math.sqrt(variance), self.units, freedom, bias)
+        return Estimate(values, math.sqrt(variance), self.units, freedom, bias, variance - parts[0][0])
