@@ -1,4 +1,4 @@
-"""Tests against MLstatkit, the bootstrap against rapidstats, and each interval beside its metric."""
+"""Speed against MLstatkit and rapidstats, and the cost of each interval beside its metric."""
 
 import numpy as np
 import rapidstats

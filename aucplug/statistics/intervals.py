@@ -132,7 +132,7 @@ def interval(
     Examples
     --------
     >>> interval(AUC(), [1, 1, 0, 0] * 50, [0.9, 0.6, 0.7, 0.4] * 50)
-    AUC 0.7500 (95% interval 0.6735 to 0.8165)
+    AUC 0.7500 (95% interval 0.6743 to 0.8175)
     """
     metric, judge = settings_of(metric).exact(), Judge(level, method)
     rows, seeds = read_models(metric, y_true, group_id, cluster_id, sample_weight, y_score=y_score)

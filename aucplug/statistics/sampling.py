@@ -155,6 +155,6 @@ def _from_resamples(
             values.tolist(), "most resamples of these rows have no value"
         )
     covariance = np.atleast_2d(np.cov(from_first(found.T.copy())))
-    # A maximum, such as KS, flatters its own rows, and a bootstrap sees as little as a third of that.
+    # A maximum, such as KS, flatters its own rows, and a bootstrap may see only a third of that.
     bias = from_first(3 * (found.mean(axis=0) - values))
     return Sampling(values, covariance, scarcest(*_classes(metric, rows)), len(found) - 1, bias)

@@ -45,11 +45,6 @@ class SliceComparison(Table):
         table.names, table.comparisons = slices.names, comparisons
         return table
 
-    @classmethod
-    def each(cls, slices: Slices, methods: Any, *pair: Any) -> list["SliceComparison"]:
-        parts = slices.of(pair)
-        return [cls.of(slices, [method.compare(*part) for part in parts]) for method in methods]
-
     @property
     def counts(self) -> dict[str, int]:
         """How many slices have each verdict."""

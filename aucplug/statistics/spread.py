@@ -98,4 +98,6 @@ class Sampling(NamedTuple):
         if variance:  # Welch and Satterthwaite
             freedom = 1 / sum((part / variance) ** 2 / count for part, count in parts)
         bias = 0.0 if self.bias is None else float(mix @ self.bias)
-        return Estimate(values, math.sqrt(variance), self.units, freedom, bias, variance - parts[0][0])
+        return Estimate(
+            values, math.sqrt(variance), self.units, freedom, bias, variance - parts[0][0]
+        )

@@ -26,7 +26,7 @@ _ROUNDING = 1e-14
 _FALSELY_REVERSED = 5e-4
 _POWER = 0.8
 _OF_PREMISES = AUC()  # whose range and chance the GAUC shares
-_CURE = "the wrong way round: negate scores that are high for negatives, or check the labels"
+_CURE = "the wrong way round: pass -score, or 1 - p for a probability, or check the labels"
 
 
 def _caveat(units: Units) -> str:
