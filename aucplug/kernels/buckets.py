@@ -1,94 +1,201 @@
-"""Fit a tally into a limited number of buckets, at the finest level that has room."""
+"""The grid: a tally in a limited number of buckets, at the finest level that has room."""
 
 import numpy as np
 
+from aucplug.kernels.grouping import mix
 from aucplug.kernels.jit import Array, at, frozen, kernel
-from aucplug.kernels.ordering import ordinal
+from aucplug.kernels.spans import Spans, parting_bit
 from aucplug.kernels.tally import EXACT, Tally, bucket_key, merge
 
-COARSEST = 63
-_SLOT_BYTES = 1 << 22
+_COARSEST = 63
+_PAGE = 128
 
 
 @kernel
-def _with_weight(entries: Tally) -> Array:
-    low, _, negatives, positives = entries
-    return low if len(negatives) != len(low) else low[negatives + positives > 0]
-
-
-@kernel
-def _finest_level(low_a: Array, low_b: Array, limit: int) -> int:
-    """The finest level, short of EXACT, at which two sorted runs fill at most `limit` buckets."""
-    # Neighbouring keys stay in separate buckets up to the level of their highest differing bit.
-    parted_up_to = np.zeros(COARSEST + 2, np.int64)
-    a = b = previous = 0
-    for index in range(len(low_a) + len(low_b)):
-        if b == len(low_b) or (a < len(low_a) and low_a[at(a)] <= low_b[at(b)]):
-            key, a = bucket_key(low_a[at(a)], 0), a + 1
-        else:
-            key, b = bucket_key(low_b[at(b)], 0), b + 1
-        if index and key != previous:
-            differing = at(key ^ previous)
-            # That bit is the float's exponent, once the bit below cannot round it up.
-            parted_up_to[(ordinal(float(differing & ~(differing >> at(1)))) >> 52) - 1023] += 1
-        previous = key
-    level, buckets = COARSEST + 1, 1
-    while level > 0 and buckets + parted_up_to[level - 1] <= limit:
-        level -= 1
-        buckets += parted_up_to[level]
-    return min(level, COARSEST)
-
-
-@kernel
-def merge_to_fit(first: Tally, second: Tally, level: int, out: Tally) -> tuple[int, int]:
-    """Merge at the finest level, from `level` up, that fits `out`. Returns the count and level.
-
-    That level depends on the set of scores alone, which makes merging associative.
-    """
-    count = merge(first, second, level, out)
-    if count < 0:
-        low_a, low_b = _with_weight(first), _with_weight(second)
-        level = _finest_level(low_a, low_b, len(out[0]))
-        count = merge(first, second, level, out)
-    return count, level
+def _finest_level(scores: Array, limit: int) -> int:
+    """The finest level at which sorted scores fill at most `limit` buckets."""
+    # Neighbouring keys stay in separate buckets below the level of their parting bit.
+    bits, distinct = np.zeros(len(scores), np.uint8), 1
+    for index in range(len(scores) - 1):
+        score, after = np.float64(scores[index]), np.float64(scores[index + 1])
+        bits[index] = parting_bit(bucket_key(score, 0), bucket_key(after, 0))
+        distinct += score != after
+    parted_below = np.zeros(_COARSEST + 2, np.int64)
+    for bit in bits:
+        parted_below[bit] += 1
+    level, buckets = _COARSEST + 1, 1
+    while level > 0 and buckets + parted_below[level] <= limit:
+        level, buckets = level - 1, buckets + parted_below[level]
+    return EXACT if distinct <= limit else min(level, _COARSEST)
 
 
 def coarse_tally(first: Tally, second: Tally, level: int, limit: int) -> tuple[Tally, int]:
-    """Two tallies merged into at most `limit` buckets, and the level at which they fit."""
-    room = min(limit, len(first[0]) + len(second[0]))
-    low, high, negatives, positives = np.empty((4, room))
-    count, level = merge_to_fit(first, second, level, (low, high, negatives, positives))
+    """Two tallies merged into at most `limit` buckets, and the finest level from `level` that fits.
+
+    That level depends on the set of scores alone, which makes merging associative.
+    """
+    low, high, negatives, positives = np.empty((4, min(limit, len(first[0]) + len(second[0]))))
+    while (count := merge(first, second, level, (low, high, negatives, positives))) < 0:
+        scores = np.concatenate(
+            [np.where(n + p > 0, lows, np.nan) for lows, _, n, p in (first, second)]
+        )
+        scores.sort()  # rows of no weight go last
+        level = _finest_level(scores[: scores.searchsorted(np.nan)], limit)
     return (low[:count], high[:count], negatives[:count], positives[:count]), level
 
 
 @kernel
-def _count_into(positive: Array, scores: Array, level: int, first_key: int, slots: Array) -> int:
-    """Fill each slot with a bucket's low, high, negatives and positives; move the used ones up."""
-    for slot in range(len(slots)):
-        slots[slot, 0], slots[slot, 1], slots[slot, 2], slots[slot, 3] = np.inf, -np.inf, 0, 0
+def _runs(scores: Array, level: int, limit: int) -> Spans:
+    """The buckets of one class's sorted scores, which fill at most `limit`."""
+    starts, count, previous = np.zeros(min(len(scores), limit) + 1, np.int64), 0, 0
     for row in range(len(scores)):
-        score = scores[row]
-        entry = slots[at(bucket_key(np.float64(score), level) - first_key)]
-        entry[0], entry[1] = min(entry[0], score), max(entry[1], score)
-        entry[at(2 + positive[row])] += 1
+        key = bucket_key(np.float64(scores[row]), level)
+        starts[at(count)] = row
+        count, previous = count + ((key != previous) | (row == 0)), key
+    starts[count], out = len(scores), np.empty((3, count))
+    for run in range(count):
+        start, stop = starts[run], starts[run + 1]
+        out[0, run], out[1, run], out[2, run] = (
+            scores[at(start)],
+            scores[at(stop - 1)],
+            stop - start,
+        )
+    return out[0], out[1], out[2]
+
+
+def sorted_buckets(classes: tuple[Array, Array], level: int, limit: int) -> tuple[Tally, int]:
+    """`coarse_tally` of each class's sorted scores."""
+    level = max(
+        level, *(_finest_level(side, limit) for side in classes if len(side) > limit), EXACT
+    )
+    negatives, positives = (_runs(side, level, limit) for side in classes)
+    first = *negatives, np.zeros(len(negatives[0]))
+    second = *positives[:2], np.zeros(len(positives[0])), positives[2]
+    return coarse_tally(first, second, level, limit)
+
+
+@kernel
+def _count_into(
+    rows: tuple[Array, Array, Array], level: int, first_key: int, pages: Array, slots: Array
+) -> bool:
+    """Give each bucket a slot of low, high, negatives and positives; False if they run out.
+
+    Keys lie far apart, as on either side of 0, so slots are handed out a page of keys at a time.
+    """
+    positive, scores, weights = rows
+    keys, used = np.empty(1024, np.int64), 0
+    for start in range(0, len(scores), len(keys)):
+        own_scores, own_positive = scores[start : start + len(keys)], positive[start:]
+        for row in range(len(own_scores)):  # alone, this loop vectorises
+            keys[row] = bucket_key(np.float64(own_scores[row]), level) - first_key
+        for row in range(len(own_scores)):
+            weight = weights[at(start + row)] if len(weights) else 1.0
+            if weight == 0:
+                continue
+            score, page = own_scores[row], at(keys[row]) // at(_PAGE)
+            if pages[page] < 0:
+                if used + _PAGE > len(slots):
+                    return False
+                for slot in range(used, used + _PAGE):
+                    entry = slots[at(slot)]
+                    entry[0], entry[1], entry[2], entry[3] = np.inf, -np.inf, 0, 0
+                pages[page], used = used, used + _PAGE
+            entry = slots[at(pages[page] + (keys[row] & (_PAGE - 1)))]
+            entry[0], entry[1] = min(entry[0], score), max(entry[1], score)
+            entry[at(2 + own_positive[row])] += weight
+    return True
+
+
+@kernel
+def _collect(pages: Array, slots: Array, out: Array) -> int:
+    """Copy the used slots, in order, to the columns of `out`. Returns how many, or -1 if full."""
     count = 0
-    for slot in range(len(slots)):
-        for field in range(4):
-            slots[at(count), field] = slots[slot, field]
-        count += slots[slot, 2] + slots[slot, 3] > 0
+    for first in pages:
+        for slot in range(first, first + _PAGE if first >= 0 else first):
+            for field in range(4):
+                out[field, at(count)] = slots[at(slot), field]
+            count += slots[at(slot), 2] + slots[at(slot), 3] > 0
+            if count == out.shape[1]:
+                return -1
     return count
 
 
-def counted_buckets(positive: Array, scores: Array, level: int) -> Tally | None:
-    """The buckets of unweighted rows, found without sorting; None if their keys lie far apart."""
-    if level == EXACT or len(scores) > 1 << 24:  # the most that float32 slots can count
+def counted_buckets(
+    positive: Array, scores: Array, weights: Array | None, level: int, limit: int
+) -> Tally | None:
+    """The buckets of some rows, found without sorting; None where that does not suit them."""
+    rows = len(scores)
+    if level == EXACT or not 16 * _PAGE < rows <= 1 << 24:  # the most that float32 slots can count
         return None
     first, last = (bucket_key(float(score), level) for score in (scores.min(), scores.max()))
-    if last - first >= min(2 * len(scores), _SLOT_BYTES // (4 * scores.itemsize)):
+    if (last - first) // _PAGE >= rows:
         return None
-    slots = np.empty((last - first + 1, 4), scores.dtype)
-    count = _count_into(frozen(positive), frozen(scores), level, first, slots)
-    if count > _SLOT_BYTES // 48:
+    pages = np.full((last - first) // _PAGE + 1, -1, np.int32)
+    kind = scores.dtype if weights is None else np.float64
+    slots = np.empty((2 * min(rows, max(limit, 1 << 15)), 4), kind)
+    columns = frozen(positive), frozen(scores), frozen(np.empty(0) if weights is None else weights)
+    if not _count_into(columns, level, first, pages, slots):
         return None
-    low, high, negatives, positives = np.array(slots[:count].T, np.float64, order="C")
-    return low, high, negatives, positives
+    out = np.empty((4, min(rows, limit) + 1))
+    if (count := _collect(pages, slots, out)) <= 0:
+        return None
+    low, high, negatives, positives = out[:, :count]
+    # Slots add plainly, which drifts where many weights meet in one.
+    drifts = weights is not None and any(20 * side.max() > side.sum() for side in out[2:, :count])
+    return None if drifts else (low, high, negatives, positives)
+
+
+@kernel
+def rows_from(positive: Array, scores: Array, side: bool, lowest: float) -> Array:
+    """The numbers of one class's rows that score at least `lowest`."""
+    marks = ((positive == side) & (scores >= lowest)).view(np.uint8)
+    words = marks[: len(marks) // 8 * 8].view(np.uint64)
+    out, count = np.empty(len(scores), np.uint32), 0
+    for word in range(len(words) + 1):  # few rows are wanted, so look at eight at a time
+        if word == len(words) or words[word]:
+            for row in range(8 * word, min(8 * word + 8, len(scores))):
+                out[at(count)] = row
+                count += marks[at(row)]
+    return out[:count]
+
+
+@kernel
+def undecided(entries: Tally, negative_total: float, positive_total: float) -> float:
+    """The share of all pairs that lie inside one bucket of several scores."""
+    low, high, negatives, positives = entries
+    share = 0.0
+    for index in range(len(low)):
+        pairs = negatives[index] / negative_total * (positives[index] / positive_total)
+        share += pairs * (low[index] != high[index])
+    return share
+
+
+@kernel
+def are_grids(low: Array, high: Array, starts: Array, levels: Array) -> bool:
+    """Whether each run of entries is distinct buckets of its level, in ascending order."""
+    for run, level in enumerate(levels):
+        if not EXACT <= level <= _COARSEST:
+            return False
+        for index in range(starts[run], starts[run + 1]):
+            key = bucket_key(low[index], level)
+            if not low[index] <= high[index] or key != bucket_key(high[index], level):
+                return False
+            if index > starts[run] and key <= bucket_key(low[index - 1], level):
+                return False
+    return True
+
+
+@kernel
+def crowded(keys: Array, rows: int, limit: int) -> Array:
+    """Marks all of the first `rows` whose key has over `limit` rows or comes again after them.
+
+    It marks a few others too: counting by hash spares the rest from being grouped.
+    """
+    mask = at((1 << parting_bit(min(8 * len(keys) // limit, len(keys)), 0)) - 1)
+    counts = np.zeros(mask + at(1), np.int64)
+    for row in range(len(keys)):
+        counts[mix(keys[row]) & mask] += 1 if row < rows else limit
+    marks = np.zeros(rows, np.bool_)
+    for row in range(rows if counts.max() > limit else 0):
+        marks[row] = counts[mix(keys[row]) & mask] > limit
+    return marks

@@ -7,20 +7,21 @@ from aucplug.metrics.auc import AUC
 from aucplug.metrics.base import Metric
 from aucplug.state.buckets import MOST_BUCKETS, Buckets
 from aucplug.state.buffered import Buffered
-from aucplug.views import doubt
-from aucplug.views.score_table import ScoreTable
+from aucplug.views.bounds import Bounded, class_totals
+from aucplug.views.score_table import ScoreTable, require_both_classes
 
 
 class BucketedAUC(Metric):
     """AUC over any number of rows in fixed memory, with no score range to choose.
 
     Buckets follow the scores: they are as fine as `max_buckets` allows, and logarithmic toward
-    both 0 and 1. With no more distinct scores than buckets the value is exact.
+    both 0 and 1. Those that hold much of a class, as a spike of scores does, are split further.
+    With no more distinct scores than buckets the value is exact.
 
     Parameters
     ----------
     max_buckets : int
-        The most buckets to keep, at 32 bytes each.
+        The most buckets to keep, at 32 bytes each. Splitting them adds at most 1.6 MB.
     pos_label : number or str, optional
         The label of the positive class.
 
@@ -32,6 +33,7 @@ class BucketedAUC(Metric):
     """
 
     base_name, title, value_range, chance = "auc_bucketed", "AUC", (0, 1), 0.5
+    format_version = 2
 
     def __init__(self, max_buckets: int = 65536, *, pos_label: Label | None = None) -> None:
         self.max_buckets = check_count("max_buckets", max_buckets, 2, MOST_BUCKETS)
@@ -44,17 +46,21 @@ class BucketedAUC(Metric):
         return Buffered(Buckets(self.max_buckets))
 
     def value_of(self, state: Buffered[Buckets]) -> float:
-        value, low, high = ScoreTable(*state.summary.entries).auc_and_bounds()
-        doubt.check_bounds(value, low, high, "AUC")
-        return value
+        return _auc(state.summary).checked("AUC")
 
     def bounds(self) -> tuple[float, float]:
         """`(low, high)`, between which the exact AUC certainly lies."""
         try:
-            return ScoreTable(*self.state.summary.entries).auc_and_bounds()[1:]
+            return _auc(self.state.summary).bounds(rounding=1e-14)
         except UndefinedMetricError as error:
             return (undefined(error),) * 2
 
     def table(self) -> ScoreTable:
         """The weight of each class in each bucket, from which every curve is drawn."""
-        return ScoreTable(*(column.copy() for column in self.state.summary.entries))
+        return ScoreTable.of_buckets(self.state.summary)
+
+
+def _auc(buckets: Buckets) -> Bounded:
+    totals = class_totals(buckets.grid)
+    require_both_classes(*totals)
+    return Bounded.of_grid(buckets.grid, *totals).refined(buckets)

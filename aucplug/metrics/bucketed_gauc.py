@@ -1,24 +1,26 @@
 """GAUC in memory that grows with the groups and not the rows, with certain bounds."""
 
+import numpy as np
+
 from aucplug.errors import UndefinedMetricError, undefined
+from aucplug.inputs.ids import GroupIds
 from aucplug.inputs.labels import Label
 from aucplug.inputs.settings import check_count
-from aucplug.kernels import group_buckets
-from aucplug.metrics.base import Metric
+from aucplug.kernels.jit import Array
 from aucplug.metrics.gauc import GAUC
 from aucplug.metrics.grouped import MeanOverGroups
 from aucplug.state.buckets import MOST_BUCKETS
-from aucplug.state.buffered import Buffered
 from aucplug.state.group_buckets import GroupBuckets
-from aucplug.views.doubt import check_bounds
-from aucplug.views.group_means import GroupValues, no_groups
+from aucplug.views.bounds import CLOSE_ENOUGH, Bounded, class_totals
+from aucplug.views.group_means import GroupValues
+from aucplug.views.rows import RowView
 
 
 class BucketedGAUC(MeanOverGroups):
-    """GAUC for groups too large to keep as rows, such as ad slots or countries.
+    """GAUC where some groups are too large to keep as rows, such as ad slots or countries.
 
-    Each group has buckets of its own, as in `BucketedAUC`, and is exact while it has no more
-    distinct scores than buckets. For small groups, such as users, `GAUC` is smaller and faster.
+    A group stays as rows, as in `GAUC`, until it has more than `max_buckets`. It then gets buckets
+    of its own, as in `BucketedAUC`.
 
     Parameters
     ----------
@@ -37,7 +39,7 @@ class BucketedGAUC(MeanOverGroups):
     """
 
     base_name, value_column, title = "auc_grouped_bucketed", "auc", "GAUC"
-    value_range, chance = (0, 1), 0.5
+    value_range, chance, format_version = (0, 1), 0.5, 2
 
     def __init__(
         self,
@@ -49,37 +51,55 @@ class BucketedGAUC(MeanOverGroups):
         self.max_buckets = check_count("max_buckets", max_buckets, 2, MOST_BUCKETS)
         super().__init__(weighting, pos_label=pos_label)
 
-    def exact(self) -> Metric:
+    def exact(self) -> GAUC:
         return GAUC(self.weighting, pos_label=self.pos_label)
 
-    def empty_state(self) -> Buffered[GroupBuckets]:
-        return Buffered(GroupBuckets(self.max_buckets, []))
+    def empty_state(self) -> GroupBuckets:
+        return GroupBuckets(self.max_buckets)
 
-    def _values_and_doubts(self, state: Buffered[GroupBuckets]) -> tuple[GroupValues, GroupValues]:
-        if not state.summary.parts:
-            return no_groups(), no_groups()
-        (whole,) = state.summary.parts
-        values, doubts, class_totals = group_buckets.areas(whole.tallies)
-        groups = GroupValues.of(values, class_totals, lambda: whole.ids, self.weighting)
-        return groups, groups._replace(values=doubts)
+    def _by_grids(self, state: GroupBuckets) -> tuple[GroupValues, Array]:
+        """Each group's value and margin without any detail. The large groups come first."""
+        small = self.exact().each_group(RowView(state.small.batch()))
+        totals = [class_totals(group.grid) for group in state.large]
+        large = [Bounded.of_grid(g.grid, *own) for g, own in zip(state.large, totals, strict=True)]
+        values, margins = np.reshape(large, (-1, 2)).T
 
-    def groups_of(self, state: Buffered[GroupBuckets]) -> GroupValues:
-        return self._values_and_doubts(state)[0]
+        def ids() -> GroupIds:
+            parts = [part for part in (state.ids, small.ids()) if len(part)]
+            return GroupIds.concatenate(parts) if parts else state.ids
 
-    def _value_and_bounds(self, state: Buffered[GroupBuckets]) -> tuple[float, float, float]:
-        value, doubt = (each.totals().mean() for each in self._values_and_doubts(state))
-        if doubt:
-            doubt += 1e-12  # covers rounding
-        return value, max(0.0, value - doubt), min(1.0, value + doubt)
+        values, all_totals = np.append(values, small.values), np.append(totals, small.class_totals)
+        return GroupValues.of(values, all_totals, ids, self.weighting), margins
 
-    def value_of(self, state: Buffered[GroupBuckets]) -> float:
-        value, low, high = self._value_and_bounds(state)
-        check_bounds(value, low, high, "GAUC")
-        return value
+    def _mean(self, state: GroupBuckets) -> Bounded:
+        groups, margins = self._by_grids(state)
+        mean = _mean_of(groups, margins)
+        return mean if mean.margin <= CLOSE_ENOUGH else _mean_of(*_refined(state, groups, margins))
+
+    def groups_of(self, state: GroupBuckets) -> GroupValues:
+        return _refined(state, *self._by_grids(state))[0]
+
+    def value_of(self, state: GroupBuckets) -> float:
+        return self._mean(state).checked("GAUC")
 
     def bounds(self) -> tuple[float, float]:
         """`(low, high)`, between which the exact GAUC certainly lies."""
         try:
-            return self._value_and_bounds(self.state)[1:]
+            return self._mean(self.state).bounds(rounding=1e-12)
         except UndefinedMetricError as error:
             return (undefined(error),) * 2
+
+
+def _mean_of(groups: GroupValues, margins: Array) -> Bounded:
+    totals = groups.totals()
+    value = totals.mean()
+    return Bounded(
+        value, float(np.nansum(groups.weights[: len(margins)] / totals.weight * margins))
+    )
+
+
+def _refined(state: GroupBuckets, groups: GroupValues, margins: Array) -> tuple[GroupValues, Array]:
+    values, margins = groups.values.copy(), margins.copy()
+    for index, buckets in enumerate(state.large):
+        values[index], margins[index] = Bounded(values[index], margins[index]).refined(buckets)
+    return groups._replace(values=values), margins

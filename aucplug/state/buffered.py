@@ -15,10 +15,7 @@ class Summary(Protocol):
         """How many rows it stands for."""
 
     def block_rows(self, batch: Batch) -> int:
-        """How many rows like these repay a fold."""
-
-    def fitted(self, batch: Batch) -> Batch | None:
-        """The rows in a form that is sure to fold later, or None if they must fold now."""
+        """How many rows like these may wait: enough to repay a fold."""
 
     def folded(self, batch: Batch) -> Self: ...
     def merged(self, other: Self) -> Self: ...
@@ -47,13 +44,12 @@ class Buffered(NamedTuple, Generic[Kept]):
         if not len(batch.positive):
             return self
         block = summary.block_rows(batch)
-        if 2 * len(batch.positive) >= block or (fitted := summary.fitted(batch)) is None:
+        if 2 * len(batch.positive) >= block:
             label = same_negative(waiting.negative_label, batch.negative_label, batch.positive)
             return self._of(self._flushed().folded(batch), label)
-        state = Buffered(summary, waiting.added(fitted))
-        if state.waiting.rows < block:
-            return state
-        return self._of(state._flushed(), state.waiting.negative_label)
+        if waiting.rows + len(batch.positive) > block:
+            summary, waiting = self.settled()
+        return Buffered(summary, waiting.added(batch))
 
     def merged(self, other: "Buffered[Kept]") -> "Buffered[Kept]":
         label = same_negative(self.waiting.negative_label, other.waiting.negative_label, None)

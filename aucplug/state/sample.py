@@ -46,9 +46,6 @@ class Sample(NamedTuple):
     def block_rows(self, batch: Batch) -> int:
         return max(len(self.kept), _FEWEST_BLOCK_ROWS)  # a fold copies the sample
 
-    def fitted(self, batch: Batch) -> Batch:
-        return batch
-
     def folded(self, batch: Batch) -> "Sample":
         rows, random = self.rows + len(batch), np.array([self.random], np.uint64)
         kept = np.empty((min(rows, self.size), 3))

@@ -12,9 +12,11 @@ from aucplug.inputs.labels import Label, check_pos_label
 from aucplug.inputs.settings import check_fraction, check_share
 from aucplug.kernels import curves, pairs, tally
 from aucplug.kernels.jit import Array, frozen
+from aucplug.kernels.spans import Spans, flattened
+from aucplug.state.buckets import Buckets
 from aucplug.table import Table
 from aucplug.views import bands as banding
-from aucplug.views import calibration, doubt
+from aucplug.views import bounds, calibration
 
 
 def require_both_classes(negatives: float, positives: float, positive: Array | None = None) -> None:
@@ -65,6 +67,8 @@ class ScoreTable:
 
     # The labels behind a strict table, which raises where the others give NaN.
     _positive: Array | None = None
+    # What is certain of each class, where the entries only estimate it.
+    _spans: tuple[Spans, Spans] | None = None
 
     def __init__(self, low: Array, high: Array, negatives: Array, positives: Array) -> None:
         self.low, self.high, self.negatives, self.positives = low, high, negatives, positives
@@ -80,6 +84,17 @@ class ScoreTable:
         rows = curves.outline(negatives, positives)
         scores = rows[0]
         return cls(scores, scores, rows[1], rows[2])
+
+    @classmethod
+    def of_buckets(cls, buckets: Buckets) -> Self:
+        """The grid if it will do, since it does not depend on order; or else the spans."""
+        if buckets.span_count:
+            spans = buckets.spans(0), buckets.spans(1)
+            table = cls(*flattened(*spans))
+            if not bounds.hides_nothing(buckets.grid, table._entries):
+                table._spans = spans
+                return table
+        return cls(*(column.copy() for column in buckets.grid))
 
     def strict(self, positive: Array) -> "ScoreTable":
         """This table for a formula: read-only, and raising UndefinedMetricError for NaN."""
@@ -107,16 +122,6 @@ class ScoreTable:
     def _auc(self) -> float:
         return tally.area(self.low, self.negatives, self.positives, *self.totals())
 
-    def auc_and_bounds(self) -> tuple[float, float, float]:
-        """Only pairs inside one bucket of several scores are in doubt; they count half each."""
-        value, (negatives, positives) = self._auc(), self.totals()
-        mixed = self.low != self.high
-        slack = np.sum(self.negatives[mixed] / negatives * (self.positives[mixed] / positives)) / 2
-        if slack == 0:
-            return value, value, value
-        slack += 1e-14  # covers rounding
-        return value, max(0.0, float(value - slack)), min(1.0, float(value + slack))
-
     def _rates(self) -> tuple[Array, Array]:
         return curves.shares_from_top(self.negatives), curves.shares_from_top(self.positives)
 
@@ -138,11 +143,17 @@ class ScoreTable:
             raise UndefinedMetricError(
                 f"the metric is undefined: the top {100 * fraction:g}% of rows hold only one class"
             )
+        self._check_spans()
         return top._settled(ScoreTable._auc)
+
+    def _check_spans(self) -> None:
+        """A band cut from this table cannot see the spans that reach across its entries."""
+        if self._spans is not None:
+            self._settled(ScoreTable._auc)
 
     def _settled(self, view: Callable[["ScoreTable"], float]) -> float:
         """`view` of this table, with a warning if the order inside buckets could change it."""
-        doubt.check(self._entries, lambda entries: view(ScoreTable(*entries)))
+        bounds.check(self._entries, self._spans, lambda entries: view(ScoreTable(*entries)))
         return view(self)
 
     def _or_nan(self, value: Callable[[], float]) -> float:
@@ -165,7 +176,7 @@ class ScoreTable:
     def average_precision(self) -> float:
         """The mean, over positives, of the precision at their score."""
         value = self._or_nan(self._average_precision)
-        doubt.check_precision(self._entries)
+        bounds.warn_if_wide(bounds.precision_margin(self._entries, self._spans))
         return value
 
     def partial_auc(self, min_fpr: float = 0.0, max_fpr: float | None = None) -> float:
@@ -261,7 +272,9 @@ class ScoreTable:
         Down to each band, `depth` is the share of all weight, `gain` the share of all positives,
         and `cumulative_lift` their ratio.
         """
-        doubt.check(self._entries, lambda entries: banding.lift(entries, bands)["gain"])
+        bounds.check(
+            self._entries, self._spans, lambda entries: banding.lift(entries, bands)["gain"]
+        )
         self._warn_unless(self.positives.any())
         return banding.lift(self._entries, bands)
 
@@ -272,6 +285,7 @@ class ScoreTable:
         usable = (table["positives"] > 0) & (table["negatives"] > 0)
         for band in np.flatnonzero(usable):
             table["auc"][band] = ScoreTable(*parts[band]).auc()
+        self._check_spans()
         self._warn_unless(parts)
         if not usable.all():
             undefined(
@@ -284,7 +298,7 @@ class ScoreTable:
 
     def _check_calibration(self) -> None:
         calibration.require_probabilities(self._entries)
-        doubt.check(self._entries, calibration.overall)
+        bounds.check(self._entries, self._spans, calibration.overall)
         self._warn_unless(self.positives.any())
 
     def calibration_ratio(self) -> float:

@@ -12,7 +12,6 @@ from sklearn.metrics import roc_auc_score
 
 import aucplug
 from aucplug import GAUC, BucketedAUC, InputError, PrecisionWarning, StateFileError
-from aucplug.kernels import group_buckets
 from aucplug.metrics.bucketed_gauc import BucketedGAUC
 from aucplug.state import group_buckets as group_state
 from tests import oracle
@@ -146,7 +145,7 @@ ID_KINDS = {
 @pytest.mark.parametrize("kind", ID_KINDS)
 def test_any_kind_of_id_is_keyed_across_batches(kind, small_blocks):
     labels, scores, numbers, _ = sample(200, 9)
-    numbers, metric = numbers >> 40, BucketedGAUC()
+    scores, numbers, metric = scores.round(), numbers >> 40, BucketedGAUC(max_buckets=21)
     for rows in np.split(np.arange(200), [3, 5, 60, 64, 70, 190]):
         metric.update(labels[rows], scores[rows], ID_KINDS[kind](numbers[rows]))
         metric = pickle.loads(pickle.dumps(metric)) if len(rows) == 4 else metric
@@ -245,10 +244,13 @@ def test_counts_past_int64_pairs():
         ("ids", lambda ids: [{"values": np.array([4, 4])}]),
         ("ids", lambda ids: [{"values": np.array([4])}]),
         ("ids", lambda ids: None),
+        ("spans", lambda spans: spans[:1]),
     ],
 )
 def test_inconsistent_state_is_refused(field, damage):
-    metric = BucketedGAUC(max_buckets=3).update([1, 0, 1, 0], [0.9, 0.1, 0.2, 0.7], [4, 4, 5, 5])
+    metric = BucketedGAUC(max_buckets=3).update(
+        [1, 0, 1, 0] * 2, [0.9, 0.1, 0.2, 0.7] * 2, [4, 4, 5, 5] * 2
+    )
     state = metric.snapshot()
     metric.snapshot = lambda: state | {field: damage(state[field])}
     data = metric.to_bytes()
@@ -273,15 +275,32 @@ def test_memory_does_not_grow_with_rows():
 
 @pytest.mark.parametrize("merging", [False, True])
 def test_ever_more_groups_are_not_rewritten_for_every_batch(merging, small_blocks, monkeypatch):
-    rewritten, merge = [], group_buckets.merge
+    swept, crowded = [], group_state.crowded
     monkeypatch.setattr(
-        group_buckets,
-        "merge",
-        lambda keys, *rest: rewritten.append(len(keys)) or merge(keys, *rest),
+        group_state, "crowded", lambda keys, *rest: swept.append(len(keys)) or crowded(keys, *rest)
     )
     metric, batches = BucketedGAUC(), 1000
     for first in range(0, 4 * batches, 4):
         rows = [0, 1] * 4, range(8), np.repeat(np.arange(first, first + 4), 2)
         metric.merge(BucketedGAUC().update(*rows)) if merging else metric.update(*rows)
     assert (metric.compute(), metric.groups_used) == (1, 4 * batches)
-    assert sum(rewritten) < 4 * batches * 20  # rewriting them all each time would give 500
+    assert 8 * batches < sum(swept) < 8 * batches * 4  # sweeping them all each time would give 500
+
+
+def test_small_groups_are_stored_as_exact_gauc_stores_them():
+    labels, scores, ids, _ = sample(30_000, 3000)
+    ours, exact = (kind().update(labels, scores, ids) for kind in (BucketedGAUC, GAUC))
+    assert len(ours.to_bytes()) < len(exact.to_bytes()) + 2048
+    assert ours.bounds() == (exact.compute(),) * 2
+
+
+@pytest.mark.parametrize("merging", [False, True])
+def test_ids_must_suit_those_of_the_large_groups(merging):
+    metric = BucketedGAUC(max_buckets=2).update([1, 0, 1], [0.9, 0.5, 0.9], [-5, -5, -5])
+    assert metric.compute() == 1
+    for ids in (["a"], np.array([2**63], np.uint64)):
+        other = metric.fresh().update([0], [0.95], ids)
+        for first, second in (metric, other), (other, metric):
+            with pytest.raises(InputError, match="mixes"):
+                first.merge(second) if merging else metric.update([0], [0.95], ids)
+    assert (metric.compute(), metric.groups_skipped) == (1, 0)

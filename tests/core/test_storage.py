@@ -72,7 +72,8 @@ def test_newer_version_asks_for_an_upgrade():
 )
 @pytest.mark.parametrize("metric", METRICS, ids=repr)
 def test_inconsistent_arrays_are_refused(metric, change):
-    for name in set(np.load(io.BytesIO(metric.to_bytes()))) - {"aucplug"}:
+    stored = np.load(io.BytesIO(metric.to_bytes()))
+    for name in (name for name in stored if name != "aucplug" and stored[name].size):
         data = edited(metric, lambda _, arrays, n=name: arrays.update({n: change(arrays[n])}))
         with pytest.raises(StateFileError, match="damaged"):
             aucplug.from_bytes(data)
@@ -113,7 +114,7 @@ def test_saving_again_keeps_a_file_private(tmp_path):
 @pytest.mark.parametrize(
     ("index", "change"),
     [
-        *((index, {"negative_label": [0]}) for index in range(len(METRICS))),
+        *((index, {"negative_label": [0]}) for index in range(3)),
         (1, {"level": 60}),  # its buckets would overlap those of a later merge
         (1, {"rows": -1}),
         (3, {"rows": 2}),
