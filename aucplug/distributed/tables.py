@@ -21,7 +21,7 @@ from aucplug.inputs import words
 from aucplug.inputs.containers import library_of
 from aucplug.inputs.id_columns import IdColumn
 from aucplug.inputs.ids import GroupIds
-from aucplug.metrics.bucketed import BucketedAUC
+from aucplug.metrics.bucketed import BucketedAUC, bounded_auc
 from aucplug.metrics.gauc import GAUC
 from aucplug.metrics.metric_set import Outcome, outcome
 from aucplug.statistics.moments import Moments, has_moments
@@ -84,7 +84,7 @@ class RoughAUC(BucketedAUC):
     """Enough to tell whether scores rank the wrong way round, so it never warns."""
 
     def value_of(self, state: Any) -> float:
-        return self.holding(state).table().auc_and_bounds()[0]
+        return bounded_auc(state.summary).value
 
 
 def _sampling(results: Results, number: int, name: str | None, scores: int) -> Sampling:

@@ -68,9 +68,10 @@ def within(buckets: Spans, detail: Spans, starts: Array, stops: Array) -> Spans:
             part += 1
         chosen[at(count)] = bucket
         count += (starts[at(part)] <= low[bucket] <= stops[at(part)]) and weights[bucket] > 0
-    chosen, out = chosen[:count], np.empty((3, count + len(detail[0])))
+    out, found = np.empty((3, count + len(detail[0]))), count
     count = span = 0
-    for bucket in chosen:
+    for index in range(found):
+        bucket = chosen[index]
         before = count
         while span < len(detail[0]) and detail[0][at(span)] <= high[bucket]:
             out[0, at(count)], out[1, at(count)] = detail[0][at(span)], detail[1][at(span)]

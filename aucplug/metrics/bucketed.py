@@ -46,12 +46,12 @@ class BucketedAUC(Metric):
         return Buffered(Buckets(self.max_buckets))
 
     def value_of(self, state: Buffered[Buckets]) -> float:
-        return _auc(state.summary).checked("AUC")
+        return bounded_auc(state.summary).checked("AUC")
 
     def bounds(self) -> tuple[float, float]:
         """`(low, high)`, between which the exact AUC certainly lies."""
         try:
-            return _auc(self.state.summary).bounds(rounding=1e-14)
+            return bounded_auc(self.state.summary).bounds(rounding=1e-14)
         except UndefinedMetricError as error:
             return (undefined(error),) * 2
 
@@ -60,7 +60,7 @@ class BucketedAUC(Metric):
         return ScoreTable.of_buckets(self.state.summary)
 
 
-def _auc(buckets: Buckets) -> Bounded:
+def bounded_auc(buckets: Buckets) -> Bounded:
     totals = class_totals(buckets.grid)
     require_both_classes(*totals)
     return Bounded.of_grid(buckets.grid, *totals).refined(buckets)

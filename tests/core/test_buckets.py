@@ -224,7 +224,7 @@ def test_coarse_files_of_version_1_merge_with_honest_bounds(kind):
         lambda spans: spans[[1, 0, 2]],
         lambda spans: spans[..., None],
         lambda spans: spans - [[9], [0], [0]],
-        lambda spans: spans + [[0], [9], [0]],
+        lambda spans: spans - [[0], [-9], [0]],
         lambda spans: spans * [[1], [1], [-1]],
         lambda spans: spans * [[np.nan], [1], [1]],
     ],
