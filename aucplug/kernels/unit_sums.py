@@ -62,7 +62,7 @@ def class_products(
 
 @kernel
 def class_weights(weights: Array, positive: Array) -> Array:
-    """For each class: how many weights are above 0, their sum, and the sum of their shares squared."""
+    """For each class: how many weights are above 0, their sum, and their squared shares' sum."""
     counted = counted_positives = 0
     negatives = positives = negative_squares = positive_squares = 0.0
     for row in range(len(weights)):
