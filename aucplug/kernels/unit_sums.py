@@ -1,8 +1,7 @@
-"""Sums over the rows of each sampled unit, such as a user."""
+"""The sums by cell and by class behind a variance."""
 
 import numpy as np
 
-from aucplug.kernels.grouping import number_keys_into
 from aucplug.kernels.jit import Array, at, frozen, kernel
 
 
@@ -17,30 +16,6 @@ def sum_by_cell(cells: Array, values: Array | None, size: int) -> Array:
     totals = np.zeros(size)
     _add_by_cell(frozen(cells), None if values is None else frozen(values), totals)
     return totals
-
-
-@kernel
-def add_by_unit(sides: Array, terms: Array, totals: Array) -> None:
-    """Add `terms`, of shape (k, rows), to `totals`, of shape (units, k)."""
-    for row in range(len(sides)):
-        for term in range(len(terms)):
-            totals[at(sides[row] >> 1), term] += terms[term, row]
-
-
-def number_sides(keys: Array, positive: Array) -> tuple[Array, int]:
-    """Twice a number for each row's key, plus one if it is positive; and a bound on the numbers."""
-    sides, lowest = np.empty(len(keys), np.uint32), keys.min()
-    size = int(keys.max()) - int(lowest) + 1
-    if size <= len(keys):
-        np.subtract(keys, lowest, out=sides, casting="unsafe")
-    else:
-        room, size = 512, -1  # a table that turns out too small is cheap to outgrow
-        while size < 0:
-            room *= 8
-            size = number_keys_into(frozen(keys), sides, np.empty(room, np.int64))
-    sides <<= 1
-    sides |= positive
-    return sides, size
 
 
 @kernel
@@ -61,7 +36,7 @@ def class_products(
 
 
 @kernel
-def class_weights(weights: Array, positive: Array) -> Array:
+def class_census(weights: Array, positive: Array) -> Array:
     """For each class: how many weights are above 0, their sum, and their squared shares' sum."""
     counted = counted_positives = 0
     negatives = positives = negative_squares = positive_squares = 0.0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aucplug.kernels.jit import Array
-from aucplug.statistics.units import members
+from aucplug.statistics.units import unit_numbers
 from aucplug.views.bands import ratio
 from aucplug.views.rows import RowView
 from aucplug.views.score_table import ScoreTable
@@ -34,13 +34,13 @@ class Parts:
 
     def __init__(self, rows: RowView, codes: Array, count: int) -> None:
         self._codes, self._count = codes.astype(np.intp), count
-        weights, units = rows.weights, rows.shared(members)
+        weights, units = rows.weights, rows.shared(unit_numbers)
         self._weights = np.ones(len(rows)) if weights is None else weights / (weights.max() or 1)
         self._total = self._sums(self._weights)
         self.rows: Array = ratio(self._total**2, self._sums(self._weights**2))
         self.observed, self._cells = self.means(rows.labels), None
         if units is not None:
-            pairs = (units.sides >> 1) * np.int64(count) + self._codes
+            pairs = units * np.int64(count) + self._codes
             pairs, self._cells = np.unique(pairs, return_inverse=True)
             self._part_of_cell = pairs % count
 

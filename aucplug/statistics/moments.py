@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import add
 
 import numpy as np
@@ -10,14 +11,14 @@ import numpy as np
 from aucplug.errors import UndefinedMetricError
 from aucplug.kernels.jit import Array
 from aucplug.kernels.tally import unit_scale
-from aucplug.kernels.threads import run, spans, thread_count
-from aucplug.kernels.unit_sums import add_by_unit, sum_by_cell
+from aucplug.kernels.threads import run, thread_count
+from aucplug.kernels.unit_sums import sum_by_cell
 from aucplug.metrics.base import Metric
 from aucplug.metrics.grouped import GroupMetric
 from aucplug.metrics.summed import SumMetric
 from aucplug.statistics.ends import is_bounded
 from aucplug.statistics.spread import Sampling, from_first
-from aucplug.statistics.units import Census, censuses, cluster_of_groups, members, scarcest
+from aucplug.statistics.units import Census, by_unit, censuses, cluster_of_groups, scarcest
 from aucplug.views.group_means import GroupTotals
 from aucplug.views.rows import RowView
 
@@ -129,11 +130,8 @@ def _of_groups(metric: GroupMetric, views: Sequence[RowView]) -> Moments:
     own = np.array(
         [[one.weights, np.where(one.weights, one.values, 0) * one.weights] for one in groups]
     )
-    name, edges, weights = (
-        "group with both classes",
-        views[0].groups.layout.edges,
-        views[0].groups.weights,
-    )
+    name, layout = "group with both classes", views[0].groups.layout
+    edges, weights = layout.edges, layout.weights
     sizes = np.diff(edges if weights is None else np.append(0, np.cumsum(weights > 0))[edges])
     rarer = int(np.minimum(sizes[::2], sizes[1::2]).sum(where=own[0, 0] > 0))
     if views[0].batch.clusters is not None:
@@ -146,33 +144,29 @@ def _of_groups(metric: GroupMetric, views: Sequence[RowView]) -> Moments:
 
 
 def _of_rows(metric: SumMetric, views: Sequence[RowView]) -> Moments:
-    kinds, units, rows = views[0].shared(censuses), views[0].shared(members), len(views[0])
+    kinds, rows = views[0].shared(censuses), len(views[0])
+    units = [arranged for view in views if (arranged := view.shared(by_unit))]
+    batches = [view.batch for view in [view for view, _ in units] or views]
+    starts = units[0][1].edges[::2].copy() if units else None
+    cuts = np.append(np.arange(0, rows, _CHUNK_ROWS), rows)
+    if starts is not None:  # a chunk holds whole units
+        cuts = np.unique(starts[starts.searchsorted(cuts)])
     # Weights are scaled by a power of two, which rounds nothing, so that their squares stay finite.
     scale = 1.0 if views[0].weights is None else unit_scale(kinds[0].weight or 1.0)
 
-    def weighted_terms(span: slice) -> Array:
-        """Shape (columns, k, rows)."""
-        parts = [view.batch.part(span) for view in views]
+    def of_chunk(ends: tuple[int, int]) -> tuple[Array, Array]:
+        parts = [batch.part(slice(*ends)) for batch in batches]
         terms = [metric.checked_terms(part) for part in parts]
         own = np.empty((len(parts), 1 + len(terms[0]), len(parts[0])))
         for column, out in zip(terms, own, strict=True):
             out[0] = 1
             np.stack(column, out=out[1:])
-        return (
-            own if parts[0].weights is None else np.multiply(own, parts[0].weights * scale, out=own)
-        )
-
-    def summed(own: Array) -> tuple[Array, Array]:
+        if parts[0].weights is not None:
+            own *= parts[0].weights * scale
+        if starts is not None:
+            own = np.add.reduceat(own, starts[slice(*starts.searchsorted(ends))] - ends[0], axis=-1)
         return own.sum(axis=-1), _products(own)
 
-    chunks = spans(rows, rows // _CHUNK_ROWS + 1)
-    if units is None:
-        found = run(lambda span: summed(weighted_terms(span)), chunks, thread_count(rows))
-    else:
-        shape = weighted_terms(slice(0, 1)).shape[:2]
-        own = np.zeros((units.size, math.prod(shape)))
-        for span in chunks:
-            add_by_unit(units.sides[span], weighted_terms(span).reshape(own.shape[1], -1), own)
-        found = [summed(own.T.copy().reshape(*shape, -1))]
+    found = run(of_chunk, [*pairwise(cuts.tolist())], thread_count(rows))
     sums, products = (np.sum(parts, axis=0) for parts in zip(*found, strict=True))
     return Moments(kinds, sums / scale, products / (scale * kinds[0].weight or 1) ** 2)

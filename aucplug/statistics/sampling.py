@@ -10,6 +10,7 @@ import numpy as np
 
 from aucplug.errors import InputError, UndefinedMetricError
 from aucplug.inputs.batch import Batch
+from aucplug.kernels.group_pairs import class_weights
 from aucplug.kernels.jit import Array, frozen
 from aucplug.kernels.threads import over_rows, run, thread_count
 from aucplug.kernels.unit_sums import class_products, sum_by_cell
@@ -18,7 +19,14 @@ from aucplug.metrics.base import Metric
 from aucplug.metrics.gauc import GAUC
 from aucplug.statistics.moments import Moments, has_moments
 from aucplug.statistics.spread import Estimate, Sampling, from_first
-from aucplug.statistics.units import Census, censuses, cluster_of_groups, members, scarcest
+from aucplug.statistics.units import (
+    Census,
+    by_unit,
+    censuses,
+    cluster_of_groups,
+    scarcest,
+    unit_numbers,
+)
 from aucplug.views.resampled import Resampled
 from aucplug.views.rows import RowView
 
@@ -29,7 +37,8 @@ _GLANCE = 1000
 
 def is_bootstrapped(metric: Metric) -> bool:
     """Whether the intervals of this exact metric cost hundreds of evaluations."""
-    return not (has_moments(metric) or metric.has_influence)
+    has_influence = metric.has_influence and not (metric.needs_groups or metric.multi_column)
+    return not (has_moments(metric) or has_influence)
 
 
 def shows_reversal(metric: Metric) -> bool:
@@ -78,7 +87,7 @@ def _sampling(metric: Metric, views: Sequence[RowView], resamples: int, seed: in
             return Moments.of(metric, views).sampling(metric)
         if metric.needs_groups and views[0].batch.clusters is not None:
             RowView(views[0].batch.column(0)).shared(cluster_of_groups)  # refuses any that straddle
-        if metric.has_influence:
+        if not is_bootstrapped(metric):
             return _from_influences(metric, views)
         return _from_resamples(metric, views, resamples, seed)
     except UndefinedMetricError as error:
@@ -94,7 +103,8 @@ def _value(metric: Metric, rows: RowView) -> float:
 
 def _classes(metric: Metric, rows: RowView) -> tuple[Census, Census]:
     """The units with a negative and those with a positive; all the units, where there are none."""
-    every, negatives, positives = rows.shared(censuses)
+    one_column = RowView(rows.batch.column(0)) if metric.multi_column else rows
+    every, negatives, positives = one_column.shared(censuses)
     two_classes = rows.batch.grades is None and not metric.multi_column
     return (negatives, positives) if two_classes else (every, every)
 
@@ -102,14 +112,16 @@ def _classes(metric: Metric, rows: RowView) -> tuple[Census, Census]:
 def _from_influences(metric: Any, views: Sequence[RowView]) -> Sampling:
     """For the AUC this is DeLong's covariance or, with units of several rows, Obuchowski's."""
     rows, count = views[0], len(views)
-    values, given = zip(*map(metric.influence, views), strict=True)
+    units = [arranged for view in views if (arranged := view.shared(by_unit))]
+    values, given = zip(*map(metric.influence, [view for view, _ in units] or views), strict=True)
     pulls = [frozen(np.ascontiguousarray(pull, np.float64)) for pull in given]
     if any(pull.shape != (len(rows),) for pull in pulls):
         raise InputError(f"{metric.title}.influence must give the value and an array of shape (n,)")
-    classes, units = _classes(metric, rows), rows.shared(members)
+    classes = _classes(metric, rows)
     factors = np.array([kind.correction for kind in classes])
-    if units is not None:
-        sides = from_first(np.array([units.sums(pull).T for pull in pulls])).swapaxes(0, 1)
+    if units:
+        sums = from_first(np.array([class_weights(pull, units[0][1].edges) for pull in pulls]))
+        sides = sums[:, ::2].copy(), sums[:, 1::2].copy()
         shared = rows.shared(censuses)[0].correction * sides[0] @ sides[1].T
         covariance = shared + shared.T + sum(map(lambda f, side: f * side @ side.T, factors, sides))
         return Sampling(np.array(values), covariance, scarcest(*classes))
@@ -133,13 +145,8 @@ def _from_resamples(
     metric: Metric, views: Sequence[RowView], resamples: int, seed: int
 ) -> Sampling:
     values, rows = np.array([metric.measure(view) for view in views]), views[0]
-    units = rows.shared(members)
-    if units is None:
-        owners, size = None, len(rows)
-    else:
-        # Numbered by first row, so that the draws do not depend on how the ids are written.
-        _, firsts, codes = np.unique(units.sides >> 1, return_index=True, return_inverse=True)
-        owners, size = firsts.argsort().argsort()[codes], len(firsts)
+    owners = rows.shared(unit_numbers)
+    size = len(rows) if owners is None else int(owners.max()) + 1
 
     def resample(number: int) -> list[float]:
         drawn = np.random.default_rng([seed, number]).integers(size, size=size, dtype=np.uint32)

@@ -1,15 +1,16 @@
 """What is sampled: clusters where rows have them, or else groups, or else the rows themselves."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from aucplug.errors import InputError
+from aucplug.inputs.batch import Batch
 from aucplug.kernels.jit import Array
-from aucplug.kernels.unit_sums import class_weights, number_sides, sum_by_cell
+from aucplug.kernels.unit_sums import class_census
 from aucplug.statistics.spread import Units
-from aucplug.views.groups import Layout
+from aucplug.views.groups import GroupView, Layout
+from aucplug.views.resampled import id_numbers
 from aucplug.views.rows import RowView
 
 
@@ -57,54 +58,51 @@ def scarcest(*kinds: Census) -> Units:
     return Units(fewest.count, fewest.name, effective, max(fewest.rows / fewest.count, 1.0))
 
 
-class Members(NamedTuple):
-    """The unit of each row: `sides` is twice its number, plus one for a positive row."""
-
-    sides: Array
-    size: int  # above every unit's number; some numbers may have no rows
-
-    def sums(self, values: Array | None) -> Array:
-        """Each unit's sum of `values` over its negatives and over its positives: (size, 2)."""
-        return sum_by_cell(self.sides, values, 2 * self.size).reshape(-1, 2)
+def unit_numbers(rows: RowView) -> Array | None:
+    """Each row's unit, numbered in order of appearance. None where each row is its own unit."""
+    ids = rows.batch.ids if rows.batch.clusters is None else rows.batch.clusters
+    return None if ids is None else id_numbers(ids)
 
 
-def members(rows: RowView) -> Members | None:
-    """None where each row is its own unit."""
+def by_unit(rows: RowView) -> tuple[RowView, Layout] | None:
+    """The rows with each unit's together, and where they stand. None as for `unit_numbers`."""
     batch = rows.batch
-    ids = batch.ids if batch.clusters is None else batch.clusters
-    if ids is None:
+    if batch.clusters is None and batch.ids is None:
         return None
-    return Members(*number_sides(ids.keys()[0], batch.positive.reshape(len(batch), -1)[:, 0]))
+    units = (
+        rows.groups if batch.clusters is None else GroupView.of(replace(batch, ids=batch.clusters))
+    )
+    layout = units.layout
+    return RowView(
+        Batch(units.positive, units.scores, layout.weights, grades=layout.grades)
+    ), layout
 
 
 def censuses(rows: RowView) -> tuple[Census, Census, Census]:
     """All the units, those with a negative, and those with a positive."""
-    units, weights, count = rows.shared(members), rows.weights, len(rows)
-    if weights is not None and weights.ndim > 1:
-        weights = weights.sum(axis=1)
-    positive = rows.positive.reshape(count, -1)[:, 0]
+    units, weights, positive, count = rows.shared(by_unit), rows.weights, rows.positive, len(rows)
     if weights is None:
         positives = int(np.count_nonzero(positive))
         found = [(size, size, size) for size in (count - positives, positives)]
     else:
-        found = [(int(n), w, n and 1 / s) for n, w, s in class_weights(weights, positive).tolist()]
+        found = [(int(n), w, n and 1 / s) for n, w, s in class_census(weights, positive).tolist()]
     classes = Census("negative row", *found[0]), Census("positive row", *found[1])
     if units is None:
         return replace(classes[0] + classes[1], name="row"), *classes
-    noun, totals = "group" if rows.batch.clusters is None else "cluster", units.sums(weights)
+    noun, totals = "group" if rows.batch.clusters is None else "cluster", units[1].class_totals
     return (
-        Census.of(noun, totals[:, 0] + totals[:, 1], classes[0].count + classes[1].count),
-        Census.of(f"{noun} with a negative", totals[:, 0], classes[0].count),
-        Census.of(f"{noun} with a positive", totals[:, 1], classes[1].count),
+        Census.of(noun, totals[::2] + totals[1::2], classes[0].count + classes[1].count),
+        Census.of(f"{noun} with a negative", totals[::2], classes[0].count),
+        Census.of(f"{noun} with a positive", totals[1::2], classes[1].count),
     )
 
 
 def cluster_of_groups(rows: RowView) -> Array:
     """The number of each group's cluster, in the order of `rows.groups`."""
-    layout, units = rows.groups.layout, rows.shared(members)
+    layout, units = rows.groups.layout, rows.shared(unit_numbers)
     order = Layout.of(rows.batch).order if layout.order is None else layout.order
     assert units is not None and order is not None
-    clusters, starts = units.sides[order] >> 1, layout.edges[:-1:2]
+    clusters, starts = units[order], layout.edges[:-1:2]
     straying = clusters != clusters[starts].repeat(np.diff(layout.edges[::2]))
     if straying.any():
         raise InputError(

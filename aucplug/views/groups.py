@@ -85,14 +85,15 @@ class GroupView:
     def __iter__(self) -> Iterator[slice]:
         return (slice(*ends) for ends in pairwise(self.layout.edges[::2].tolist()))
 
-    def _positive(self) -> Array:
+    @property
+    def positive(self) -> Array:
         return np.tile([False, True], len(self)).repeat(np.diff(self.layout.edges))
 
     @property
     def labels(self) -> Array:
         if self._labels is None:
             grades = self.layout.grades
-            self._labels = frozen(np.asarray(self._positive() if grades is None else grades, float))
+            self._labels = frozen(np.asarray(self.positive if grades is None else grades, float))
         return self._labels
 
     @property
@@ -116,7 +117,7 @@ class GroupView:
         weights, grades = self.layout.weights, of_grades and self.layout.grades
         if weights is None and grades is None:
             return None
-        positive = self._positive()
+        positive = self.positive
         gains = 1.0 if weights is None else weights[positive]
         if of_grades is not None and self.layout.grades is not None:
             gains = gains * of_grades(self.layout.grades[positive].astype(np.float64))

@@ -8,7 +8,8 @@ import numpy as np
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.ids import GroupIds
 from aucplug.kernels.jit import Array
-from aucplug.kernels.unit_sums import number_sides, sum_by_cell
+from aucplug.kernels.partition import number_keys
+from aucplug.kernels.unit_sums import sum_by_cell
 from aucplug.views.rows import RowView
 from aucplug.views.score_table import ScoreTable
 
@@ -31,10 +32,9 @@ class Resampled(RowView):
         source, copies = self._source.batch, self._copies.astype(np.intp)
         rows = np.arange(len(copies)).repeat(copies)
         batch = replace(source, ids=None, clusters=None)[rows]
-        if source.ids is not None:
-            sides, size = self._source.shared(_numbered_groups)
+        if (groups := self._source.shared(_group_numbers)) is not None:
             copy = np.arange(len(rows)) - (copies.cumsum() - copies)[rows]
-            batch.ids = GroupIds.read(copy * size + (sides[rows] >> 1))
+            batch.ids = GroupIds.read(copy * len(groups) + groups[rows])
         return batch
 
     def _recounted(self, scores: Array, cells: Array) -> ScoreTable:
@@ -55,9 +55,15 @@ class Resampled(RowView):
         return self._recounted(*self._source.shared(_cells, True))
 
 
-def _numbered_groups(rows: RowView) -> tuple[Array, int]:
-    assert rows.batch.ids is not None
-    return number_sides(rows.batch.ids.keys()[0], np.zeros(len(rows), np.bool_))
+def id_numbers(ids: GroupIds) -> Array:
+    """Each row's id as a number, in order of appearance: the same however the ids are written."""
+    numbered = number_keys(ids.keys()[0], len(ids))
+    assert numbered is not None
+    return numbered[0]
+
+
+def _group_numbers(rows: RowView) -> Array | None:
+    return None if rows.batch.ids is None else id_numbers(rows.batch.ids)
 
 
 def _cells(rows: RowView, outlined: bool) -> tuple[Array, Array]:
