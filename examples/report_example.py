@@ -1,17 +1,20 @@
-"""Write report.html: should the fitted model replace the lecturer's track record?"""
+"""Write report.html: should a fitted model replace the lecturer's track record?"""
 
-from insteval import fit, load
+from insteval import Ratings, fit, load
 
 import aucplug
 
 train, valid = load()
-predict = fit(train)
 features = valid.features
+few = Ratings(*(column[:1000] for column in train))
 
-chance = predict(features)
 page = aucplug.report(
     valid.liked,
-    {"track record": features["lecturer_record"], "fitted": chance},
+    {
+        "track record": features["lecturer_record"],
+        "fitted": fit(train)(features),
+        "fitted on 1,000 rows": fit(few)(features),
+    },
     group_id=valid.student,
     by={
         "semester": features["semester"],
@@ -20,5 +23,4 @@ page = aucplug.report(
     title="Which lectures will a student like?",
 )
 page.save("report.html")
-print(page.verdict)
-print(aucplug.compare_gauc(valid.liked, features["lecturer_record"], chance, valid.student))
+print(page)

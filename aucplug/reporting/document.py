@@ -195,7 +195,7 @@ def report(
         deciding_set = _set_number(deciding_set, set_cut, by_set.names if by_set else [])
 
     named = dict(zip(_shareable([name for name, _ in models]), batches, strict=True))
-    study = Study(named, asked.metrics, slicings, by_set, deciding_set, level, weighting)
+    study = Study(named, asked.metrics, slicings, by_set, deciding_set, level)
     verdict, checks = Verdict(study), run_checks(study)
     html = render(study, verdict, checks, *shortened([title], _LONGEST_TITLE))
     return Report(html, verdict.text, checks)

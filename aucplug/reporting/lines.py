@@ -19,12 +19,12 @@ SETS_DISAGREE = "sets disagree"
 
 
 class Place(NamedTuple):
-    """All the rows, a set or a slice, with each metric's sampling under the metric's name."""
+    """All the rows, a set or a slice, with each metric's sampling."""
 
     column: str
     name: str
     rows: int
-    samplings: dict[str, Sampling]
+    samplings: dict[Metric, Sampling]
 
 
 @dataclass
@@ -52,11 +52,16 @@ class Line:
         return self.own.value if self.rival is None else self.comparison.difference
 
     @property
+    def lean(self) -> float:
+        """The difference, above zero where it is for the better."""
+        way = {True: 1, False: -1, None: 0}[self.metric.higher_is_better]
+        return way * self.comparison.difference
+
+    @property
     def gain(self) -> float:
-        """The difference, above zero where it is for the better; zero unless it is clear."""
-        result, way = self.comparison, {True: 1, False: -1, None: 0}[self.metric.higher_is_better]
-        clear = self.verdict in (BETTER, WORSE, REVERSED) and result.low * result.high > 0
-        return way * result.difference if clear else 0.0
+        """`lean` where it is beyond doubt, and otherwise zero."""
+        clear = self.comparison.low * self.comparison.high > 0
+        return self.lean if clear and self.verdict in (BETTER, WORSE, REVERSED) else 0.0
 
 
 def places_of(
@@ -68,9 +73,8 @@ def places_of(
 ) -> list[Place]:
     """Sample each metric in each slice of `rows`, by the walk of `evaluate`."""
     found, counts = walk(rows, metrics, partial(sampling_of, resamples=resamples))
-    keys = [metric.name for metric in metrics]
     return [
-        Place(column, name, size, dict(zip(keys, samplings, strict=True)))
+        Place(column, name, size, dict(zip(metrics, samplings, strict=True)))
         for name, samplings, (size, _) in zip(names, found, counts, strict=True)
     ]
 
@@ -94,7 +98,7 @@ def compared(
     its own intervals are at `level`.
     """
     spots = [(place, metric) for place in places for metric in metrics]
-    cells = [Cell(m, place.samplings[m.name].columns([*columns.values()])) for place, m in spots]
+    cells = [Cell(m, place.samplings[m].columns([*columns.values()])) for place, m in spots]
     names: list[Any] = [*columns]
     if lone := len(names) == 1:
         alone = Judge(level).table(cells, [1])

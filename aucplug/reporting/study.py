@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from aucplug.kernels.jit import Array
 from aucplug.metrics.auc import AUC
 from aucplug.metrics.base import Metric
 from aucplug.metrics.gauc import GAUC
+from aucplug.metrics.grouped import MeanOverGroups
 from aucplug.names import shortened
 from aucplug.reporting.lines import SETS_DISAGREE, Line, Place, compared, places_of, select
 from aucplug.reporting.slicing import Slicing, affordable_resamples, sample_slices, subset
@@ -63,7 +65,6 @@ class Study:
         sets: Slicing | None,
         deciding_set: int | None,
         level: float,
-        weighting: str,
     ) -> None:
         self.models, self.level, self.sets = [*scores], level, sets
         self.all_rows = batches = [*scores.values()]
@@ -78,9 +79,12 @@ class Study:
         # The checks and plots are of AUC and GAUC, whichever metrics decide.
         table = self.views[self.models[0]].table
         self.binary = self.rows.grades is None and table.negatives.any() and table.positives.any()
-        self.auc, self.gauc = AUC(), GAUC(weighting)
+        weighting = next((m.weighting for m in metrics if isinstance(m, MeanOverGroups)), None)
+        asked: dict[str, Any] = {metric.specification: metric for metric in metrics}
+        own = AUC(), GAUC(weighting or "impressions")
+        self.auc, self.gauc = (asked.get(metric.specification, metric) for metric in own)
         witnesses = [self.auc, self.gauc][: 1 + (self.rows.ids is not None)] * bool(self.binary)
-        sampled = [*{metric.name: metric for metric in (*witnesses, *metrics)}.values()]
+        sampled = [*dict.fromkeys([*witnesses, *metrics])]
         self.resamples = affordable_resamples(
             self.all_rows, sampled, len(sets.names) if sets else 0
         )
@@ -92,7 +96,7 @@ class Study:
         self._judge(batches)
 
     def _rank(self, metrics: list[Metric]) -> None:
-        samplings = {metric: self.whole.samplings[metric.name] for metric in metrics}
+        samplings = self.whole.samplings
         self.metrics = [m for m in metrics if not np.isnan(samplings[m].values).all()]
         self.undefined = {m: samplings[m].units.name for m in metrics if m not in self.metrics}
         if not self.metrics:
@@ -160,7 +164,7 @@ class Study:
         self, metric: Metric, model: str, place: Place | None = None, level: float | None = None
     ) -> Interval:
         """One model's own value, by default over all the deciding rows and at the page's level."""
-        sampling, index = (place or self.whole).samplings[metric.name], self._columns[model]
+        sampling, index = (place or self.whole).samplings[metric], self._columns[model]
         return Judge(level or self.level).interval(
             metric, sampling.estimate(slice(index, index + 1))
         )
@@ -168,7 +172,7 @@ class Study:
     @cached_property
     def group_aucs(self) -> dict[str, Array]:
         """Each model's AUC in each group, NaN where that is skipped; empty without groups."""
-        views = self.views if self.gauc.name in self.whole.samplings and self.binary else {}
+        views = self.views if self.gauc in self.whole.samplings and self.binary else {}
         return {model: self.gauc.each_group(view).values for model, view in views.items()}
 
     def gives_probabilities(self, model: str) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from heapq import nsmallest
 from typing import NamedTuple
 from unicodedata import bidirectional
 
@@ -126,13 +127,15 @@ class Verdict:
         if found <= {UNCLEAR, NO_VERDICT, ""}:
             self.tone = "plain"
 
-        self.leader = leader if study.decider and not found & {REVERSED, SETS_DISAGREE} else None
+        # A lead that rests on a wrong premise is no lead.
+        torn = select([*self.lines, *study.runner_up], verdict=SETS_DISAGREE)
+        self.leader = leader if study.decider and not torn and REVERSED not in found else None
+        if study.runner_up:
+            self.remarks.append(sentence(study, study.runner_up, "the runner-up "))
         if self.leader and many:
             lead = "The leader " if leader == challenger else "The baseline leads: the runner-up "
             self.headline = lead + self.headline
-            if study.runner_up:
-                self.remarks.append(sentence(study, study.runner_up, "the runner-up "))
-            elif leader == challenger:
+            if leader == challenger and not study.runner_up:
                 self.remarks.append(f"The runner-up is the baseline {rival(study.baseline)}")
         leads: dict[str, list[str]] = {}
         for metric, ranking in study.rankings.items():
@@ -143,12 +146,17 @@ class Verdict:
             self.disagreement, self.tone = f"The metrics disagree: {'; '.join(each)}", "warn"
         if study.deciding_set is not None:
             self.remarks.append(f"Only the set {quoted(study.deciding_set)} decides")
-        elif select([*study.overall, *study.runner_up], verdict=SETS_DISAGREE):
+        elif torn or select(study.overall, verdict=SETS_DISAGREE):
+            self.tone = "warn"
             self.remarks.append("Name the set that decides: deciding_set= or --deciding-set")
 
         self.losses = losses(study, challenger)
         if self.leader not in (None, challenger):
             self.losses[:0] = losses(study, challenger, -1)
+        # Among many slices a real fall can stay unproven, so the likeliest is named all the same.
+        unclear = select(study.by_slice, model=challenger, verdict=UNCLEAR)
+        falls = (line for line in unclear if line.lean < 0)
+        self.nearest = nsmallest(1, falls, lambda one: one.lean / (one.shown.high - one.shown.low))
         self.other_losses = [one for model in study.sliced[1:] for one in losses(study, model)]
 
         told = [self.headline, *self.remarks]

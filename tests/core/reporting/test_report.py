@@ -179,6 +179,14 @@ def test_worse_slices_come_worst_first(undrawn):
     assert page.verdict.splitlines()[1].startswith("“a” is worse than “b” in 4 slices")  # it leads
 
 
+def test_a_fall_that_may_be_chance_is_still_named(undrawn):
+    part = np.arange(ROWS) % 50
+    new = np.where(part == 7, LOGIT + 2 * NOISE, LOGIT)
+    page = aucplug.report(Y, {"a": LOGIT + NOISE, "b": new}, by={"part": part})
+    assert page.verdict == "“b” is better than “a”"
+    assert "The nearest, which may be chance, is part “7”" in text_of(first_screen(page))
+
+
 def test_any_metric_decides_by_its_own_direction(undrawn):
     class Brier(aucplug.SumMetric):
         title, higher_is_better, score_scale = "<Brier>", False, "probability"
@@ -236,6 +244,12 @@ def test_sets_that_disagree_give_no_win(undrawn):
 def test_other_wins_that_pooling_would_make(undrawn, labels, scores):
     assert "“new” is better" in aucplug.report(labels, scores).verdict
     assert "the sets disagree" in aucplug.report(labels, scores, sets=SETS).verdict
+
+
+def test_a_lead_that_only_pooling_gives_is_not_named(undrawn):
+    page = aucplug.report(Y, {"weak": LOGIT + 5 * NOISE} | MEMORISED, sets=SETS)
+    assert "“new” cannot be judged against the runner-up “old”" in page.verdict
+    assert "leader" not in page.verdict + first_screen(page)
 
 
 def test_a_win_in_every_set_stands_however_unequal(undrawn):
