@@ -149,11 +149,13 @@ class _Looks:
             predicted, observed = parts.means(scores), parts.observed
             spread = np.maximum(predicted * (1 - predicted), observed * (1 - observed))
             share = _WORST_BAND_RATIO if parts is tenths[0] else _WORST_RATIO
-            noise = errors * np.sqrt(spread / parts.worth(misses))
-            allowed = np.maximum(share * np.minimum(observed, 1 - observed), noise)
-            excess = abs(predicted - observed) - allowed
-            for i in np.flatnonzero(excess > 0):
-                off.append((excess[i], names[i], said(100 * predicted[i], 100 * observed[i])))
+            miss = abs(predicted - observed)
+            wide = miss > share * np.minimum(observed, 1 - observed)
+            needed = errors**2 * spread  # what the squared miss times the rows must exceed
+            if not (wide & (miss**2 * parts.rows > needed)).any():
+                continue  # allowing for users is slow, and can only add noise
+            for i in np.flatnonzero(wide & (miss**2 * parts.worth(misses) > needed)):
+                off.append((miss[i], names[i], said(100 * predicted[i], 100 * observed[i])))
         whole = cuts[0][0]
         seen = [said(100 * whole.means(scores)[0], 100 * whole.observed[0])]
         seen += [where + rates for _, where, rates in sorted(off, reverse=True) if where]

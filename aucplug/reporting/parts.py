@@ -1,6 +1,7 @@
 """Rates and distances within parts of the rows, and how far chance alone may move them."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,15 +35,19 @@ class Parts:
 
     def __init__(self, rows: RowView, codes: Array, count: int) -> None:
         self._codes, self._count = codes.astype(np.intp), count
-        weights, units = rows.weights, rows.shared(unit_numbers)
+        weights, self._units = rows.weights, rows.shared(unit_numbers)
         self._weights = np.ones(len(rows)) if weights is None else weights / (weights.max() or 1)
         self._total = self._sums(self._weights)
         self.rows: Array = ratio(self._total**2, self._sums(self._weights**2))
-        self.observed, self._cells = self.means(rows.labels), None
-        if units is not None:
-            pairs = units * np.int64(count) + self._codes
-            pairs, self._cells = np.unique(pairs, return_inverse=True)
-            self._part_of_cell = pairs % count
+        self.observed = self.means(rows.labels)
+
+    @cached_property
+    def _cells(self) -> tuple[Array, Array]:
+        """A cell is one user's rows in one part. Gives each row's cell, and each cell's part."""
+        assert self._units is not None
+        pairs = self._units * np.int64(self._count) + self._codes
+        pairs, cells = np.unique(pairs, return_inverse=True)
+        return cells, pairs % self._count
 
     def _sums(self, values: Array) -> Array:
         return np.bincount(self._codes, values, self._count)
@@ -53,9 +58,8 @@ class Parts:
 
     def worth(self, deviations: Array) -> Any:
         """For each part, how many independent rows would give as noisy a mean of `deviations`."""
-        if self._cells is None:
+        if self._units is None:
             return self.rows
-        pulls = deviations * self._weights
-        squares = np.bincount(self._cells, pulls) ** 2
-        together = np.bincount(self._part_of_cell, squares, self._count)
+        pulls, (cells, parts) = deviations * self._weights, self._cells
+        together = np.bincount(parts, np.bincount(cells, pulls) ** 2, self._count)
         return self.rows / np.fmax(ratio(together, self._sums(pulls**2)), 1)

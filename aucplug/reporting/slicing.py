@@ -14,10 +14,10 @@ from aucplug.reporting.lines import Place, places_of
 from aucplug.statistics.sampling import RESAMPLES, is_bootstrapped
 from aucplug.views.slices import Slices
 
-# Work is counted in intervals of a small slice. So many take a second or two, and make half as many
-# lines. A slice costs one more for each so many rows, and a resample is a fraction of that.
+# Work is counted in intervals of a small slice. So many take a second or two.
+# A slice costs one more for each so many rows, and a resample is a fraction of that.
 _WORK, _ROWS_PER_UNIT, _RESAMPLE = 6_000, 4_000, 0.2
-_FEWEST_RESAMPLES = 40
+_FEWEST_RESAMPLES, _MOST_LINES = 40, 3_000
 
 
 def subset(batches: list[Batch], kept: Array) -> list[Batch]:
@@ -72,8 +72,8 @@ def sample_slices(
 ) -> int:
     """Fill in each slicing's places, for as many of `batches` as there is time for.
 
-    Returns that number. If even the first two take too long, the slices where the second looks
-    worst by `decider` are chosen.
+    Returns that number. If even the first two take too long or too much room, the slices where the
+    second looks worst by `decider` are chosen.
     """
     work = sum(resamples * _RESAMPLE if is_bootstrapped(metric) else 1 for metric in metrics)
     rows = len(batches[0]) / _ROWS_PER_UNIT
@@ -83,14 +83,15 @@ def sample_slices(
     batches = batches[: max(int(budget / (sum(map(np.sum, costs)) or 1)), 2)]
     budget /= max(len(batches), 2)
     cheapest_first = sorted(zip(costs, slicings, strict=True), key=lambda pair: pair[0].sum())
+    room = _MOST_LINES // len(metrics)
     for done, (cost, slicing) in enumerate(cheapest_first):
-        share, chosen, parts = budget / (len(slicings) - done), slicing, batches
-        if cost.sum() > share:
-            order = _worst_first(slicing, batches, decider)
-            order = order[: max(cost[order].cumsum().searchsorted(share), 1)]
+        left, chosen, parts = len(slicings) - done, slicing, batches
+        if cost.sum() > budget / left or len(cost) > room // left:
+            order = _worst_first(slicing, batches[:2], decider)[: room // left]
+            order = order[: max(cost[order].cumsum().searchsorted(budget / left), 1)]
             kept = np.flatnonzero(np.isin(slicing.codes, order))
             cost, chosen, parts = cost[order], slicing.within(kept), subset(batches, kept)
-        budget -= cost.sum()
+        budget, room = budget - cost.sum(), room - len(cost)
         slicing.places = places_of(
             chosen.cut(parts), metrics, resamples, chosen.column, chosen.names
         )

@@ -160,9 +160,10 @@ class Verdict:
         self.other_losses = [one for model in study.sliced[1:] for one in losses(study, model)]
 
         told = [self.headline, *self.remarks]
-        if many:  # with two models, the headline has said this much
-            ranks = ", ".join(map(quoted, study.ranking))
+        if many and study.decider:  # with two models, the headline has said this much
+            own = {model: study.interval(study.decider, model) for model in study.ranking}
+            ranks = ", ".join(f"{quoted(m)} {number(one.value, one)}" for m, one in own.items())
             told += [self.disagreement] * bool(self.disagreement)
-            told += [f"By {study.titles[study.decider]}: {ranks}"] if study.decider else []
+            told.append(f"By {study.titles[study.decider]}: {ranks}")
         others = (sentence(study, select(study.overall, model=m)) for m in study.candidates[1:])
         self.text = "\n".join([*told, *map(str, self.losses), *others])

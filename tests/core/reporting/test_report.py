@@ -17,6 +17,7 @@ from sklearn import metrics
 
 import aucplug
 from aucplug.reporting import page as template
+from aucplug.reporting import slicing
 from tests.core.reporting.pages import (
     HABIT,
     HABIT_Y,
@@ -145,7 +146,7 @@ def test_the_first_screen_ranks_six_models(undrawn):
     assert page.verdict.splitlines()[:3] == [
         "The leader “e” is better than “a”",
         "“e” is better than the runner-up “f”",
-        "By AUC: “e”, “f”, “b”, “a”, “d”, “c”",
+        "By AUC: " + ", ".join(f"“{name}” {aucs[name]:.4f}" for name in "efbadc"),
     ]
     assert page.verdict.endswith("“d” is worse than “a”\n“c” is worse than “a”")
     ranking = tables(page)["Ranked by AUC"]
@@ -181,7 +182,7 @@ def test_worse_slices_come_worst_first(undrawn):
 
 def test_a_fall_that_may_be_chance_is_still_named(undrawn):
     part = np.arange(ROWS) % 50
-    new = np.where(part == 7, LOGIT + 2 * NOISE, LOGIT)
+    new = np.where(part == 7, -NOISE, LOGIT)
     page = aucplug.report(Y, {"a": LOGIT + NOISE, "b": new}, by={"part": part})
     assert page.verdict == "“b” is better than “a”"
     assert "The nearest, which may be chance, is part “7”" in text_of(first_screen(page))
@@ -343,6 +344,12 @@ def test_the_largest_page_is_small_and_keeps_the_worst_slice(undrawn):
     assert "“model 9” is worse than “model 0” in 1 slice: 7 “321" in page.verdict
     assert text_of(page.html).count("Summarised: of the 1,000 slices") == 20
     assert "no time to slice “model 8”" in page.html
+
+
+def test_columns_share_the_room_on_the_page(undrawn, monkeypatch):
+    monkeypatch.setattr(slicing, "_MOST_LINES", 30)
+    found = tables(aucplug.report(Y, SIX, by={"many": USER, "day": DAY}))
+    assert [len(found[f"AUC by {column}"]) for column in ("many", "day")] == [27, 3]
 
 
 def test_a_shortened_bootstrap_is_told(undrawn):
