@@ -19,6 +19,8 @@ OWN_COLUMNS = (
 
 
 def column_names(given: Any, argument: str, fewest: int = 0) -> list[Any]:
+    if hasattr(given, "get_loc"):  # part of a pandas frame's columns
+        given = given.tolist()
     names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     if len(names) < fewest or not all(isinstance(name, str | int) for name in names):
         raise InputError(

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from aucplug.errors import InputError
 from aucplug.kernels.jit import Array
 from aucplug.statistics.results import UNCLEAR, Comparison, Interval, decimals, p_text
 from aucplug.table import Table, aligned
@@ -78,7 +79,12 @@ class Evaluation(Table):
     def to_dict(self) -> dict[str, float]:
         """Each value as a plain float under ``score/metric/slice``, for MLflow or JSON."""
         keys = ["/".join([score, metric, *texts]) for texts, score, metric in self._places()]
-        return dict(zip(keys, self["value"].tolist(), strict=True))
+        values = dict(zip(keys, self["value"].tolist(), strict=True))
+        if len(values) < len(keys):
+            raise InputError(
+                "two slices have the same key, as a/b with c and a with b/c do; rename one"
+            )
+        return values
 
     def _cell(self, row: int) -> str:
         text = f"{self['value'][row]:.4f}"

@@ -43,8 +43,10 @@ class Categories(NamedTuple):
 def _as_text(values: Array) -> list[str]:
     if values.dtype.kind == "M":
         return np.datetime_as_string(values, "auto").tolist()  # type: ignore[no-any-return]
+    if values.dtype.kind == "m":  # the same text in any unit
+        return [f"{text}s" for text in _as_text(values / np.timedelta64(1, "s"))]
     if values.dtype.kind == "f":  # 7.0 is 7, as in a batch that holds only whole numbers
-        return [str(value).removesuffix(".0") for value in values]
+        return [str(int(v) if v.is_integer() and abs(float(v)) < 2**64 else v) for v in values]
     return [v.decode(errors="backslashreplace") if type(v) is bytes else str(v) for v in values]
 
 
@@ -124,6 +126,8 @@ def _read_column(column: Any, name: str, limit: int) -> tuple[Array, Array, list
     codes = np.full(len(present), len(values), np.int32)
     codes[present] = found
     texts = [*_as_text(values), MISSING]
+    if MISSING in texts[:-1]:
+        raise InputError(f"{name} holds both nulls and {MISSING!r}, their name; fill the nulls")
     if values.dtype.kind in "fmM":
         return codes, np.append(values, np.array([None], values.dtype)), texts
     return codes, np.array([*values.tolist(), None], object), texts

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aucplug.errors import InputError, calling
+from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch, check_targets, length_error, places_of
 from aucplug.inputs.containers import (
     as_column,
@@ -26,14 +26,17 @@ _UNRELATED = "if each column is a score of its own, pass y_true with a 0/1 colum
 
 
 def split_columns(values: Any, name: str, wanted: Names | None) -> tuple[list[Any], Names | None]:
-    """The unchecked columns of a matrix or table, and any names. Anything flat is one column."""
+    """The unchecked columns of a matrix or table, and any names in the order that they came.
+
+    Anything flat is one column.
+    """
     values = stack_tensors(values, name)
     if named := named_columns(values):
         names, columns = zip(*named, strict=True)
         if names == tuple(range(len(names))):  # pandas' default, which names nothing
             return list(columns), None
         places = places_of(wanted, names) or range(len(names))
-        return [columns[place] for place in places], tuple(str(names[place]) for place in places)
+        return [columns[place] for place in places], tuple(map(str, names))
     if isinstance(values, list | tuple):
         if not values or not np.ndim(values[0]):
             return [values], None
@@ -45,6 +48,17 @@ def split_columns(values: Any, name: str, wanted: Names | None) -> tuple[list[An
     if matrix.ndim > 2:
         raise InputError(f"{name} has shape {tuple(matrix.shape)}; pass shape (n, k)")
     return list(matrix.T) if matrix.ndim == 2 else [values], None
+
+
+def _require_one_order(wanted: Names | None, labels: Names | None, other: Names | None) -> None:
+    """Moving one table's columns by name would part them from their fellows in the other."""
+    if labels and other and len(other) > 1:
+        places = [places_of(wanted, labels), places_of(wanted, other)]
+        if None in places and any(own != sorted(own) for own in places if own):
+            raise InputError(
+                f"of the columns {list(labels)} and {list(other)}, some go by name and some by "
+                f"position; put all in the order {list(wanted or ())}"
+            )
 
 
 def _one_hot(targets: Batch, classes: Sequence[Label]) -> list[Batch]:
@@ -73,12 +87,8 @@ def _class_probabilities(batch: Batch, from_logits: bool, name: str) -> Array:
             powers = np.exp(scores - scores.max(axis=1, keepdims=True).astype(np.float64))
             return np.asarray(powers / powers.sum(axis=1, keepdims=True))
         if scores.max() <= 0:  # logarithms of probabilities rank as those do
-            powers = (
-                np.exp(scores)
-                if batch.known is None
-                else np.where(batch.known, np.exp(scores), used)
-            )
-            if np.abs(powers.sum(axis=1) - 1).max() < _SUM_TOLERANCE:
+            sums = np.exp(scores if batch.known is None else scores[batch.known[:, 0]]).sum(axis=1)
+            if (np.abs(sums - 1) < _SUM_TOLERANCE).all():
                 return scores
     cure = f"for the logits of a softmax, use PerColumn(..., from_logits=True); {_UNRELATED}"
     require_within(used, 0, 1, name, cure)
@@ -110,7 +120,8 @@ class ColumnReader:
         rows = len(batch)
         batch.ids = check_targets(np.zeros(rows, np.bool_), group_id).ids
         if sample_weight is not None:
-            given, _ = split_columns(sample_weight, "sample_weight", self.names or names)
+            given, own = split_columns(sample_weight, "sample_weight", self.names or names)
+            _require_one_order(self.names, names, own)
             weights = [*map(check_weights, given)]
             if len(weights[0]) != rows:
                 raise length_error("sample_weight", len(weights[0]), rows)
@@ -137,11 +148,21 @@ class ColumnReader:
         parts: list[Batch] = []
         label = None
         for index, column in enumerate(columns):
-            with calling(y_true=f"in column {(self.names or range(index + 1))[index]!r}, y_true"):
+            try:
                 part = check_targets(
                     column, None, None, self.pos_label, self.kind, self.ignore_label
                 )
                 label = same_negative(label, part.negative_label, part.positive)
+            except InputError as error:
+                if error.argument != "y_true":
+                    raise
+                cure = error.cure
+                if self.ignore_label is None and error.row is not None:
+                    cure = (
+                        f"if that marks a cell without a label, set it as ignore_label; or {cure}"
+                    )
+                where = f"in column {(self.names or range(index + 1))[index]!r}, y_true"
+                raise error.restated(argument=where, cure=cure) from None
             if parts and len(part) != len(parts[0]):
                 raise InputError("y_true has columns of unequal lengths; pass shape (n, k)")
             parts.append(part)
@@ -152,8 +173,9 @@ class ColumnReader:
         of_classes = targets.positive.ndim == 1
         wanted = self.names or targets.names
         columns, names = split_columns(y_score, name, wanted)
-        if of_classes and wanted is None and names is not None:
-            columns, names = split_columns(y_score, name, tuple(range(len(columns))))
+        _require_one_order(self.names, targets.names, names)
+        if of_classes and not wanted and (places := places_of(range(len(columns)), names)):
+            columns, names = [columns[place] for place in places], None  # named 0 to k - 1
         shape = len(columns[0]) if columns else 0, len(columns)
         if shape[0] == len(targets) == 0:
             return Batch(np.empty((0, 0), np.bool_), np.empty((0, 0)))

@@ -5,7 +5,10 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal, Self
+
+import numpy as np
 
 from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch
@@ -83,7 +86,7 @@ class Metric(Accumulator):
     @property
     def state_key(self) -> Hashable:
         """Metrics with equal keys can read one state."""
-        return self.specification
+        return type(self), self.specification
 
     def exact(self) -> "Metric":
         """The metric that this one stands in for, where it keeps less than the rows."""
@@ -100,7 +103,8 @@ class Metric(Accumulator):
             cure += (
                 "set from_logits=True" if "from_logits" in self.settings else "apply the sigmoid"
             )
-            require_within(batch.scores, 0, 1, name, cure)
+            used = batch.scores if batch.known is None else np.where(batch.known, batch.scores, 0)
+            require_within(used, 0, 1, name, cure)
 
     def update(
         self, y_true: Any, y_score: Any, group_id: Any = None, *, sample_weight: Any = None
@@ -158,7 +162,7 @@ class Metric(Accumulator):
     def title(self) -> str:
         return type(self).__name__
 
-    @property
+    @cached_property
     def name(self) -> str:
         """A name for logs, such as ``auc_grouped_uniform``, that tells settings apart."""
         base = self.base_name or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()

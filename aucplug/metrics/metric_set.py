@@ -58,7 +58,10 @@ def _check_metrics(metrics: Any) -> list[Metric]:
         raise InputError(f"metrics is {metrics!r}; pass a list of metrics, such as [AUC(), GAUC()]")
     names = [metric.name for metric in listed]
     if len(set(names)) < len(names):
-        raise InputError(f"the metrics' names repeat ({', '.join(names)}); list each metric once")
+        raise InputError(
+            f"the metrics' names repeat ({', '.join(names)}); list each metric once, or set "
+            "self.name in the constructor of your own"
+        )
 
     def reading(metric: Metric) -> Any:
         reader = getattr(metric, "reader", None)
@@ -66,6 +69,7 @@ def _check_metrics(metrics: Any) -> list[Metric]:
         return canonical(1 if metric.pos_label is None else metric.pos_label), own
 
     for metric in listed:
+        metric.empty_state().added(Batch.concatenate([]))  # raises if it needs more than rows
         if reading(metric) != reading(listed[0]):
             raise InputError(
                 f"{listed[0].specification} and {metric.specification} read the labels "
@@ -178,8 +182,6 @@ class MetricSet(Accumulator):
         return self._reader.read_scores(targets, y_score, name)
 
     def check_rows(self, batch: Batch, name: str = "y_score") -> None:
-        if batch.known is not None and self.score_scale != "any":
-            batch = replace(batch, scores=np.where(batch.known, batch.scores, 0))
         for metric in self._keepers().values():
             metric.check_rows(batch, name)
 

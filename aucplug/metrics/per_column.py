@@ -1,6 +1,7 @@
 """Any metric over scores of shape (n, k): multi-task, multi-label or multi-class."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ class PerColumn(Metric):
         )
         super().__init__(pos_label=metric.pos_label)
 
-    @property
+    @cached_property
     def name(self) -> str:
         """A name for logs, such as ``auc_exact_macro``."""
         changed = self.changed_settings().items()
@@ -122,6 +123,11 @@ class PerColumn(Metric):
         return self.reader.targets(y_true, group_id, sample_weight)
 
     def read_scores(self, targets: Batch, y_score: Any, name: str = "y_score") -> Batch:
+        if targets.positive.ndim == 1 and len(targets) and self.metric.score_scale == "logit":
+            raise InputError(
+                f"{self.metric.specification} takes each score as the logit of a task of its own, "
+                "but y_true has one class a row; move from_logits=True to PerColumn"
+            )
         return self.reader.scored(targets, y_score, name)
 
     def check_rows(self, batch: Batch, name: str = "y_score") -> None:

@@ -32,7 +32,8 @@ class _OfProbabilities(SumMetric):
 
     @property
     def state_key(self) -> Hashable:
-        return type(self).terms, self.from_logits
+        own_terms = type(self).terms is not _OfProbabilities.terms  # may depend on any setting
+        return super().state_key if own_terms else (_OfProbabilities, self.from_logits)
 
     def terms(self, rows: RowView) -> list[Array]:
         """Whether each row is negative or positive, its label's log-likelihood, and its chance."""

@@ -5,10 +5,21 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
+
 from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch, check_targets
 from aucplug.inputs.labels import Label, LabelKind, canonical, check_pos_label
 from aucplug.state.storage import Stored, setting_defaults
+
+
+def _as_stored(setting: Any) -> Any:
+    """A setting as a file gives it back, so that saving changes neither name nor merging."""
+    if isinstance(setting, np.ndarray | np.generic):
+        return setting.tolist()
+    if isinstance(setting, dict):
+        return {str(key): _as_stored(value) for key, value in setting.items()}
+    return [*map(_as_stored, setting)] if isinstance(setting, list | tuple) else setting
 
 
 class Accumulator(Stored):
@@ -111,7 +122,8 @@ class Accumulator(Stored):
     def changed_settings(self) -> dict[str, Any]:
         """The settings that are not the defaults, and that bear on what is measured."""
         defaults = setting_defaults(type(self))
-        return {name: value for name, value in self.settings.items() if value != defaults[name]}
+        settings = {name: _as_stored(value) for name, value in self.settings.items()}
+        return {name: v for name, v in settings.items() if v != _as_stored(defaults[name])}
 
     @property
     def specification(self) -> str:

@@ -48,7 +48,13 @@ class Stored(ABC):
     @property
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: getattr(self, name) for name in setting_defaults(type(self))}
+        try:
+            return {name: getattr(self, name) for name in setting_defaults(type(self))}
+        except AttributeError as error:
+            raise TypeError(
+                f"{type(self).__name__} does not keep its parameter {error.name!r}; name every "
+                "parameter of its constructor, and keep each in an attribute of that name"
+            ) from error
 
     @abstractmethod
     def snapshot(self) -> dict[str, Any]:

@@ -36,14 +36,16 @@ Finding = tuple[str, float, float]
 
 
 def _check_value(name: str, value: Any, ends: tuple[float, float]) -> float:
-    if not isinstance(value, Real) or not (ends[0] <= float(value) <= ends[1] and math.isfinite(value)):
+    if not isinstance(value, Real) or not (
+        ends[0] <= float(value) <= ends[1] and math.isfinite(value)
+    ):
         raise InputError(f"{name} is {value!r}; pass a number from {ends[0]:g} to {ends[1]:g}")
     return float(value)
 
 
 def _of_interval(baseline: Interval, metric: Metric) -> tuple[float, float]:
     """The baseline's value, and the standard error that its interval implies on the worse side."""
-    if (baseline.metric, baseline.weighting) != (metric.title, metric.settings.get("weighting")):
+    if (baseline.metric, baseline.weighting) != (metric.title, getattr(metric, "weighting", None)):
         by = f" by {baseline.weighting}" if baseline.weighting else ""
         raise InputError(
             f"baseline is an interval of {baseline.metric}{by}, but the window holds "

@@ -19,7 +19,7 @@ Cut = tuple[int, float]
 
 _MOST_BANDS = 100_000
 # A tenth of 30 rows must be 3 rows, not 3 and a sliver of the next.
-_ROUNDING = 1e-14
+ROUNDING = 1e-14
 
 
 def ratio(top: Any, bottom: Any) -> Any:
@@ -44,10 +44,10 @@ def check_bands(bands: Any, name: str, fewest_edges: int) -> int | Array:
 def cuts_at_shares(entries: Tally, shares: Array) -> list[Cut]:
     """The cuts that have these shares of all weight above them."""
     above = shares_from_top(entries[2] + entries[3])
-    steps = np.maximum(above.searchsorted(shares * (1 - _ROUNDING)), 1)
+    steps = np.maximum(above.searchsorted(shares * (1 - ROUNDING)), 1)
     start, stop = above[steps - 1], above[steps]
     with np.errstate(invalid="ignore"):
-        parts = np.where(stop <= shares * (1 + _ROUNDING), 1, (shares - start) / (stop - start))
+        parts = np.where(stop <= shares * (1 + ROUNDING), 1, (shares - start) / (stop - start))
     # The ends are exact, however little the last entries weigh.
     steps[shares == 1], parts[shares == 0] = len(above) - 1, 0
     return list(zip((len(above) - 1 - steps).tolist(), parts.tolist(), strict=True))
@@ -112,8 +112,10 @@ def psi(reference: Tally, other: Tally, bands: Any) -> float:
     cuts = check_bands(bands, "bands", 1)
     if isinstance(cuts, int):
         places = cuts_at_shares(reference, np.arange(1, cuts) / cuts)
-        # A cut inside a tie parts it from the scores on both sides.
-        starts = {entry + step for entry, part in places for step in range(1 + (part < 1))}
+        # A cut moves to the nearer end of its tie. A tie as large as a band is a band of its own.
+        weight = reference[2] + reference[3]
+        large = np.flatnonzero(weight >= weight.sum() / cuts)
+        starts = {entry + (part < 0.5) for entry, part in places} | {*large, *(large + 1)}
         cuts = reference[0][[start for start in sorted(starts) if 0 < start < len(reference[0])]]
     if not len(cuts):  # all the reference's scores are one: compare below, at and above it
         cuts = np.array([reference[0][0], np.nextafter(reference[1][-1], np.inf)])

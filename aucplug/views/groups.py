@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.ids import GroupIds
 from aucplug.kernels import group_pairs, grouping, ranks
@@ -133,13 +134,21 @@ class GroupView:
             self._ranks = known
         return known
 
+    def _checked(self, gains: Array | None) -> Array | None:
+        if gains is not None and np.shape(gains) != (self._ranked(1).starts[-1],):
+            raise InputError(
+                f"gains has shape {np.shape(gains)}; pass one for each positive, as "
+                "groups.gains(...) or values[groups.labels > 0] gives"
+            )
+        return None if gains is None else np.ascontiguousarray(gains, np.float64)
+
     def discounted(self, discounts: Array, gains: Array | None = None) -> Array:
         """Each group's sum of its positives' `gains`, each times the discount of its rank."""
-        return ranks.discounted(self._ranked(len(discounts)), discounts, gains)
+        return ranks.discounted(self._ranked(len(discounts)), discounts, self._checked(gains))
 
     def best_discounted(self, discounts: Array, gains: Array | None = None) -> Array:
         """The most that `discounted` could give, for discounts that never rise."""
-        return ranks.best_discounted(self._ranked(1).starts, discounts, gains)
+        return ranks.best_discounted(self._ranked(1).starts, discounts, self._checked(gains))
 
     def first_hit(self, discounts: Array) -> Array:
         """The discount of the rank of each group's first positive."""
@@ -148,4 +157,5 @@ class GroupView:
     def varied(self, gains: Array | None = None) -> Array:
         """Which groups have rows of unequal gain, so that their order matters."""
         mixed = (self.negatives > 0) & (self.positives > 0)
+        gains = self._checked(gains)
         return mixed if gains is None else mixed | ranks.unequal(self._ranked(1).starts, gains)

@@ -196,8 +196,9 @@ class ScoreTable:
     def _best_within(self, fpr: float = 1.0, precision: float = 0.0) -> tuple[float, float]:
         """The best recall within both limits, and the highest threshold that gives it."""
         false, true = curves.from_top(self.negatives), curves.from_top(self.positives)
-        allowed = false / false[-1] <= fpr
-        allowed[1:] &= true[1:] / (true[1:] + false[1:]) >= precision
+        # A threshold right at the limit meets it, however the weights round.
+        allowed = false / false[-1] <= fpr * (1 + banding.ROUNDING)
+        allowed[1:] &= true[1:] / (true[1:] + false[1:]) >= precision * (1 - banding.ROUNDING)
         best = int((true * allowed).argmax())
         return float(true[best] / true[-1]), float(self.low[-best]) if best else np.inf
 

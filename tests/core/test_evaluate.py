@@ -135,3 +135,14 @@ def test_segments_keep_their_names(frame, pick):
     table = by_segment(AUC(), frame["click"], frame["old"], pick(frame))
     assert list(table) == ["price", "country", "rows", "value"]
     assert table["country"].tolist() == ["BR", "NZ", None] * 3
+
+
+def test_no_slice_is_lost_to_another_of_the_same_name():
+    frame = pd.DataFrame({"y": [1, 0, 1, 0], "s": [9, 1, 2, 7], "a": ["x/y", "x/y", "x", "x"]})
+    frame = frame.assign(b=["z", "z", "y/z", "y/z"], c=["_missing_", "_missing_", None, None])
+    table = evaluate(frame, AUC(), label="y", score="s", by=frame.columns[2:4])
+    assert table["value"].tolist() == [0, 1]
+    with pytest.raises(InputError, match="same key"):
+        table.to_dict()
+    with pytest.raises(InputError, match="fill the nulls"):
+        evaluate(frame, AUC(), label="y", score="s", by="c")

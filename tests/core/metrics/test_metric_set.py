@@ -201,3 +201,50 @@ def test_each_row_is_kept_once(tasks, bytes_a_row):
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert kept < 600_000 * bytes_a_row
+
+
+def test_columns_that_go_by_name_never_part_from_those_that_go_by_position():
+    frame = pd.DataFrame(np.c_[LABELS, SCORES], columns=[*TASKS, "p_click", "p_buy"])
+    metrics = MetricSet([AUC()], TASKS, -1)
+    swapped, scores = frame[["buy", "click"]], frame[["p_buy", "p_click"]]
+    named = scores.set_axis(swapped.columns, axis=1)
+    for arguments, weights in ((swapped, scores), None), ((swapped, named), scores):
+        with pytest.raises(InputError, match=r"put all in the order \['click', 'buy'\]"):
+            metrics.update(*arguments, sample_weight=weights)
+    values = metrics.update(frame, frame[["p_click", "p_buy"]]).compute()
+    assert values["click/auc_exact"] == pytest.approx(roc_auc_score(CLICK, SCORES[:, 0]))
+
+
+@pytest.mark.parametrize("mark", [-1, np.nan])
+def test_a_cell_without_a_label_leads_to_ignore_label_and_its_score_is_not_read(mark):
+    labels, scores = np.where(LABELS < 0, mark, LABELS), np.where(LABELS < 0, -1, SCORES)
+    with pytest.raises(InputError, match=r"in column 'buy'.*set it as ignore_label"):
+        MetricSet([LogLoss()], TASKS).update(labels, scores)
+    losses = PerColumn(LogLoss(), ignore_label=mark).update(labels, scores).per_column()["value"]
+    assert losses[1] == pytest.approx(log_loss(LABELS[CLICK, 1], SCORES[CLICK, 1]))
+
+
+def test_the_outputs_of_a_softmax_are_never_taken_for_logits_of_separate_tasks():
+    logs = np.log(np.c_[1 - SCORES[:, 0], SCORES[:, 0]])
+    with pytest.raises(InputError, match="move from_logits=True to PerColumn"):
+        PerColumn(LogLoss(from_logits=True)).update(CLICK, logs)
+    loss = PerColumn(LogLoss(), from_logits=True).update(CLICK, logs).compute()
+    assert loss == pytest.approx(log_loss(CLICK, SCORES[:, 0]))
+
+
+def test_a_metric_that_needs_timestamps_is_refused_before_any_rows():
+    with pytest.raises(InputError, match="needs timestamps"):
+        MetricSet([AUC(), aucplug.Window(AUC(), duration="1h")])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [
+        (np.array([1, 1], "m8[h]"), pd.to_timedelta(["1h", "1h"]), "3600s"),
+        (np.full(2, 20_000_000), np.full(2, 2e7, np.float32), "20000000"),
+    ],
+)
+def test_a_segment_is_one_in_any_unit(first, second, name):
+    metrics = MetricSet([AUC()]).update([1, 0], [9, 7], segment=first)
+    values = metrics.update([1, 0], [6, 4], segment=second).compute()
+    assert values == {"auc_exact": 0.75, f"auc_exact/{name}": 0.75}

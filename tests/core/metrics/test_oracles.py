@@ -272,3 +272,23 @@ def test_psi_is_the_symmetric_divergence_over_deciles():
     tied, moved = (aucplug.score_table([0, 1] * 50, np.r_[[0.5] * 99, s]) for s in (0.5, 0.9))
     assert tied.psi(tied) == 0 < tied.psi(moved)
     assert tied.psi(aucplug.score_table([0, 1], [0.1, 0.1])) > 10
+
+
+@pytest.mark.parametrize("count", [104, 1002])
+def test_psi_has_ten_bands_when_a_tenth_is_no_whole_row(count):
+    before, after = np.random.default_rng(0).random((2, count))
+    tables = [aucplug.score_table(s > 0.5, s) for s in (before, after)]
+    edges = np.sort(before)[[count - (count * tenth + 5) // 10 for tenth in range(9, 0, -1)]]
+    p, q = (np.histogram(s, [0, *edges, 1])[0] for s in (before, after))
+    assert tables[0].psi(tables[1]) == close(entropy(p, q) + entropy(q, p))
+
+
+@pytest.mark.parametrize("weight", [0.1, 1 / 3, 0.7])
+def test_a_threshold_right_at_the_limit_meets_it_under_any_equal_weights(weight):
+    labels, scores, weights = np.tile([0, 1], 1000), -np.arange(2000), np.full(2000, weight)
+    for fpr in 0.01, 0.03, 0.3:
+        assert RecallAtFPR(fpr).update(labels, scores, sample_weight=weights).compute() == close(
+            fpr
+        )
+    metric = RecallAtPrecision(0.75).update([0, 1, 1, 1], scores[:4], sample_weight=weights[:4])
+    assert metric.compute() == 1
