@@ -1,6 +1,7 @@
 """The form of every tabular result."""
 
 from typing import Any
+from unicodedata import combining, east_asian_width
 
 import numpy as np
 
@@ -18,11 +19,20 @@ def _cell(value: Any) -> str:
     return str(value)
 
 
+def _width(text: str) -> int:
+    """The cells that `text` fills on a terminal."""
+    return sum(1 + (east_asian_width(letter) in "WF") for letter in text if not combining(letter))
+
+
 def aligned(rows: list[list[str]], left: int = 0) -> str:
     """Rows of text as lines, with the first `left` columns flush left and the others right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    forms = [f"{'<' if index < left else '>'}{width}" for index, width in enumerate(widths)]
-    return "\n".join("  ".join(map(format, row, forms)) for row in rows)
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(index: int, cell: str) -> str:
+        padding = " " * (widths[index] - _width(cell))
+        return cell + padding if index < left else padding + cell
+
+    return "\n".join("  ".join(map(padded, range(len(row)), row)) for row in rows)
 
 
 def portable(values: Array) -> Array:

@@ -118,7 +118,8 @@ def _read_present(column: Any, name: str, limit: int) -> tuple[Array, Array]:
 
 
 def _read_column(column: Any, name: str, limit: int) -> tuple[Array, Array, list[str]]:
-    with suppress(InputError):  # looking for nulls first would slow the usual case
+    # Looking for nulls first would slow the usual case, and checked ids have none.
+    with suppress(() if isinstance(column, GroupIds) else InputError):
         codes, values = _read_present(column, name, limit)
         return codes, values, _as_text(values)
     present, column = without_missing(column, name)

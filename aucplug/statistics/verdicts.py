@@ -19,7 +19,7 @@ from aucplug.statistics.sampling import shows_reversal
 from aucplug.statistics.spread import Estimate, Sampling, Units
 
 # With fewer independent units than these, an interval is noted as rough, or decides nothing.
-_FEWEST_TO_TRUST, _FEWEST_TO_JUDGE = 30, 10
+_FEWEST_TO_TRUST, FEWEST_TO_JUDGE = 30, 10
 # A standard error this small is rounding.
 _ROUNDING = 1e-14
 # How often a table of scores that are all noise may have one called reversed.
@@ -38,7 +38,7 @@ def _caveat(units: Units) -> str:
         return ""
     noun = next(word for word in name.split() if word not in ("positive", "negative"))
     cause = f"only {count} {name.replace(noun, noun + 's')}"
-    if count >= (_FEWEST_TO_JUDGE if worth < _FEWEST_TO_JUDGE else _FEWEST_TO_TRUST):
+    if count >= (FEWEST_TO_JUDGE if worth < FEWEST_TO_JUDGE else _FEWEST_TO_TRUST):
         cause = f"the {noun}s weigh so unevenly that they count as about {worth}"
     return f"{cause}: too few for more than a rough interval"
 
@@ -138,7 +138,7 @@ class Judge:
             low, high = max(gap - below, -span), min(gap + above, span)
             detectable = above if metric.higher_is_better is False else below
             detectable += stderr * t_quantile(1 - _POWER, estimate.freedom)
-            if round(estimate.units.effective) >= _FEWEST_TO_JUDGE:
+            if round(estimate.units.effective) >= FEWEST_TO_JUDGE:
                 verdict = _direction(metric, gap) if p_value < risk else results.UNCLEAR
         if any(reversed_):
             who = "the baseline ranks" if reversed_[0] else "the candidate ranks"
