@@ -1,6 +1,7 @@
-"""`aucplug score` on 10M rows in each format beside the scripts it replaces, as whole processes."""
+"""`aucplug score` with eight metrics beside a Polars script, as whole processes, and its memory."""
 
 import compileall
+import inspect
 import json
 import subprocess
 import sys
@@ -8,90 +9,73 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import evaluate_speed
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
-from harness import best_time, clicks, duration, heading, race, rows_argument, users
+from harness import clicks, duration, heading, race, rows_argument, timed, users
 
 import aucplug
 
 ROWS = rows_argument(10_000_000)
+EIGHT = ["auc", "gauc", "log_loss", "normalized_entropy", "calibration_ratio"]
+EIGHT += ["ndcg@10", "mrr", "recall@10"]
+FORMATS = {"Parquet": "parquet", "CSV": "csv", "JSON Lines": "ndjson"}
 
-PANDAS_SCRIPT = """
-import sys
-import pandas as pd
-from sklearn.metrics import roc_auc_score
-frame = pd.{}
-print(roc_auc_score(frame["y"], frame["s"]))
+# The peer of evaluate_speed.py, without that module's other imports.
+QUERIES = evaluate_speed.polars_losses, evaluate_speed.polars_grouped, evaluate_speed.polars_eight
+POLARS_SCRIPT = f"""
+import sys, numpy as np, polars as pl, rapidstats
+Y, S = pl.col("y"), pl.col("s")
+{"".join(map(inspect.getsource, QUERIES))}
+print(polars_eight(getattr(pl, "read_" + sys.argv[1])(sys.argv[2]), []).tolist())
 """
 
-# The query of peers.polars_gauc, without that module's other imports.
-POLARS_SCRIPT = """
-import sys
-import polars as pl
-n, p = pl.col("n"), pl.col("p").cast(pl.Float64)
-ranks = (pl.col("s").rank().cast(pl.Float64) * pl.col("y")).sum()
-groups = pl.{}(sys.argv[1]).group_by("g").agg(n=pl.len(), p=pl.col("y").sum(), r=ranks)
-auc = (pl.col("r") - p * (p + 1) / 2) / (p * (n - p))
-print(groups.filter(p > 0, p < n).select((auc * n).sum() / n.sum()).collect().item())
+# A child's peak starts from its parent's size, so a small process stands between.
+PEAK_SCRIPT = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (sys.platform == "darwin" or 1024))
 """
 
 
 def python(*arguments):
-    output = subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.PIPE)
-    return json.loads(output.stdout)
+    return json.loads(subprocess.check_output([sys.executable, *arguments]))
 
 
-def score(path, metric, *options):
-    command = "-m", "aucplug", "score", path, "--label", "y", "--score", "s", "--json"
-    return python(*command, *options)["scores"]["s"][metric]
+def command(path, *options):
+    return "-m", "aucplug", "score", path, "--label=y", "--score=s", "--group=g", "--json", *options
 
 
-def write_parquet(frame, path):
-    pq.write_table(pa.table({name: frame[name].to_numpy() for name in frame.columns}), path)
+def eight(path, *options):
+    entry = python(*command(path, *(f"--metric={key}" for key in EIGHT), *options))["scores"]["s"]
+    return [entry[key] for key in EIGHT]
 
 
-# How each format is written, how pandas and Polars read it, and the target for AUC alone.
-FORMATS = {
-    "Parquet": (write_parquet, 'read_parquet(sys.argv[1], columns=["y", "s"])', "scan_parquet", 3),
-    "CSV": (pl.DataFrame.write_csv, 'read_csv(sys.argv[1], usecols=["y", "s"])', "scan_csv", 2),
-    "JSON Lines": (
-        pl.DataFrame.write_ndjson,
-        "read_json(sys.argv[1], lines=True)",
-        "scan_ndjson",
-        2,
-    ),
-}
+def peak_bytes(path):
+    return python("-c", PEAK_SCRIPT, *command(path, "--metric=gauc", "--no-intervals"))
 
 
 def main():
     # As installing does, and as the peers have had done.
     compileall.compile_dir(Path(aucplug.__file__).parent, quiet=1)
     labels, scores = clicks(ROWS)
-    frame = pl.DataFrame({"y": labels, "s": scores, "g": users(ROWS)})
+    frame, memory = pl.DataFrame({"y": labels, "s": scores, "g": users(ROWS)}), []
     heading()
     with tempfile.TemporaryDirectory() as folder:
-        for name, (write, pandas_reader, polars_reader, target) in FORMATS.items():
-            path = str(Path(folder, name))
-            write(frame, path)
-            pandas = partial(python, "-c", PANDAS_SCRIPT.format(pandas_reader), path)
-            polars = partial(python, "-c", POLARS_SCRIPT.format(polars_reader), path)
+        for name, kind in FORMATS.items():
+            path, small = str(Path(folder, kind)), str(Path(folder, "small"))
+            getattr(frame, f"write_{kind}")(path)
             race(
-                f"`aucplug score --no-intervals`, {ROWS:,} rows of {name}",
-                partial(score, path, "auc", "--no-intervals"),
-                {"pandas and scikit-learn script": pandas},
-                target,
+                f"`aucplug score --no-intervals`, eight metrics, {ROWS:,} rows of {name}",
+                partial(eight, path, "--no-intervals"),
+                {"Polars script": partial(python, "-c", POLARS_SCRIPT, kind, path)},
+                tolerance=1e-4,  # Polars gives tied rows their mean rank
                 least=2,
             )
-            race(
-                "the same with `--group`: AUC and GAUC",
-                partial(score, path, "gauc", "--group", "g", "--no-intervals"),
-                {"Polars script, GAUC alone": polars},
-            )
-        path = str(Path(folder, "Parquet"))
-        calls = partial(score, path, "auc"), partial(score, path, "gauc", "--group", "g")
-        times = [duration(best_time(call, least=2)[1]) for call in calls]
-        print(f"\nParquet with intervals: {times[0]} for AUC, and {times[1]} for AUC and GAUC.")
+            getattr(frame.head(1000), f"write_{kind}")(small)
+            memory.append(f"{(peak_bytes(path) - peak_bytes(small)) / ROWS:.0f} for {name}")
+        seconds = timed(partial(eight, str(Path(folder, "parquet"))), least=1)[1]
+    print(f"\nParquet with intervals, the default: {duration(seconds)}.")
+    print(f"Exact GAUC, peak bytes a row beyond start-up: {', '.join(memory)}.")
 
 
 if __name__ == "__main__":

@@ -1,57 +1,35 @@
 """The `aucplug` command: from files of predictions to a table, an exit status or a report."""
 
+import atexit
 import gc
 import os
+import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from types import SimpleNamespace
 
-from aucplug.cli.arguments import parse
+from aucplug.cli.options import parse
 from aucplug.cli.output import say
 from aucplug.errors import needs_extra
-
-__all__ = ["main"]
 
 _GATE_FAILED, _ERROR, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 
-class _HideUnused:
-    """Numba imports SciPy, and Arrow pandas, just because they are there. Neither is used."""
-
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if name in ("pandas", "scipy"):
-            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-
-
-@contextmanager
-def _lean_process() -> Iterator[None]:
-    """Start-up is most of a run, so a process of our own skips what it can."""
-    sys.meta_path.insert(0, _HideUnused)
-    gc.set_threshold(1_000_000)
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(_HideUnused)
-        gc.freeze()  # spares the exit a pass over all of Numba's objects
+def _hide_unused(name: str, *_: object) -> None:
+    if name in ("pandas", "scipy"):  # Numba and Arrow import them just because they are there
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line.
-
-    Parameters
-    ----------
-    argv : sequence of str, optional
-        The arguments; by default, those of this process.
-
-    Returns
-    -------
-    int
-        The exit status: 0 for success, 1 for a failed gate, 2 for an error.
-    """
+    """Run `argv`, or this process's arguments. Returns 0, 1 for a failed gate, 2 for an error."""
+    if argv is None:  # start-up is most of a run, so a process of our own skips what it can
+        sys.meta_path.insert(0, SimpleNamespace(find_spec=_hide_unused))
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)  # spares the exit a pass over all of Numba's objects
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary copies go
     try:
         options = parse(argv)
-        with _lean_process() if argv is None else nullcontext(), needs_extra("cli"):
+        with needs_extra("cli"):
             from aucplug.cli import commands
 
             failures = getattr(commands, options.command)(options)

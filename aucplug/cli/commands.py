@@ -1,138 +1,110 @@
 """The three commands. Each returns the gates that failed."""
 
 from argparse import Namespace
-from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 import aucplug
 from aucplug.cli import results
-from aucplug.cli.output import print_lines, say, show
-from aucplug.cli.paths import check_output, find_files
-from aucplug.cli.reading import Reader, Roles
+from aucplug.cli.files import check_output, find_files
+from aucplug.cli.options import Roles
+from aucplug.cli.output import print_text, say, show
+from aucplug.cli.reading import Reader
 from aucplug.cli.states import BucketedFiles, ExactFiles, FileState
 from aucplug.cli.values import as_label
-from aucplug.errors import InputError, needs_extra
-from aucplug.metrics.base import Metric
+from aucplug.errors import InputError
 
-_STATE_SIGNATURES, _PAGE_SIGNATURES = (b"aucplug.npy",), (b"<!doctype html", b"<html")
+_STATE_START, _PAGE_START = rb"aucplug\.npy", rb"<!doctype html|<html"
 _NO_ROWS = "the files hold no rows"
 
 
-def _roles(options: Namespace) -> Roles:
-    pos_label = None if options.pos_label is None else as_label(options.pos_label)
-    return Roles(options.label, options.score, options.group, options.weight, options.by, pos_label)
+def _roles(options: Namespace) -> dict[str, Any]:
+    roles = {field.name: getattr(options, field.name) for field in fields(Roles)}
+    return roles | {"pos_label": options.pos_label and as_label(options.pos_label)}
 
 
-def _inputs(options: Namespace) -> list[str]:
-    paths = find_files(options.files)
-    if options.save_state is not None:
-        check_output(options.save_state, paths, _STATE_SIGNATURES)
-    return paths
+def _gates(options: Namespace, metrics: dict[str, Any], compares: bool) -> list[tuple[Any, ...]]:
+    """Each gate's test, metric and limit. A gate that could judge nothing is refused."""
+    floors = {k[4:]: v for k, v in vars(options).items() if k.startswith("min_") and v is not None}
+    for key in floors.keys() - metrics:
+        cure = "it needs --metric for it and, if grouped, it needs --group"
+        raise InputError(f"there is no {key.upper()} for --min-{key} to judge; {cure}")
+    directed = [key for key, metric in metrics.items() if metric.higher_is_better is not None]
+    if (most := options.max_drop) is not None and not (compares and directed and options.intervals):
+        needs = "a second --score, a --metric with a direction, and intervals"
+        raise InputError(f"--max-drop needs {needs}, so no --bucketed or --no-intervals")
+    drops = [(results.dropped, key, most) for key in directed if most is not None]
+    return [*((results.below, key, floor) for key, floor in floors.items()), *drops]
 
 
-def _gates(options: Namespace, available: Collection[str]) -> dict[str, float]:
-    gates = {key: getattr(options, f"min_{key}") for key in ("auc", "gauc")}
-    for key, floor in gates.items():
-        if floor is not None and key not in available:
-            cure = "; it needs --group" if key == "gauc" else ""
-            raise InputError(f"there is no {key.upper()} for --min-{key} to judge{cure}")
-    return {key: floor for key, floor in gates.items() if floor is not None}
-
-
-def _result(state: FileState | Metric, options: Namespace) -> dict[str, Any] | None:
-    if isinstance(state, Metric):
-        return results.of_metrics({"score": [state]})
-    level = options.level if options.intervals and isinstance(state, ExactFiles) else None
-    sections = dict(state.sections(level))
-    if not sections:
-        return None
-    result = sections.pop(None)
-    if level is not None:
-        result["level"] = level
-    if state.columns.group:
-        result["weighting"] = state.weighting
-    for key, section in sections.items():
-        assert key is not None
-        result.setdefault("by", {}).setdefault(key[0], {})[key[1]] = section
-    return result
-
-
-def _conclude(state: FileState | Metric, options: Namespace) -> list[str]:
-    result = _result(state, options)
-    if result is None:
-        gated = options.min_auc is not None or options.min_gauc is not None
-        if options.save_state is None or gated:
-            raise InputError(_NO_ROWS)
-        result = {"rows": 0, "scores": {}, "notes": [_NO_ROWS]}  # an empty shard is no fault
-    gates = _gates(options, next(iter(result["scores"].values()), {}))
+def _conclude(state: Any, options: Namespace, notes: list[str]) -> list[str]:
+    if isinstance(state, FileState):
+        metrics, result = state.metrics, state.result(options.level if options.intervals else None)
+    else:  # from Python; any form of a gated metric goes by the name of its gate
+        key = state.exact().title.lower()
+        metrics = {key if hasattr(options, f"min_{key}") else state.name: state}
+        result = results.of_metrics(["score"], [*metrics], [[state]])
+    gates = _gates(options, metrics, isinstance(state, FileState) and state.compares)
+    result["notes"][:0] = notes + [_NO_ROWS] * (not result["scores"])
+    if not result["scores"] and (gates or not options.save_state):  # an empty shard is no fault
+        raise InputError(result["notes"][0])
     if options.save_state is not None:
         state.save(options.save_state)
     show(result, options.json)
-    return list(results.failed_gates(result, gates))
+    return [why for test, key, limit in gates for why in test(result, key, limit, metrics[key])]
 
 
 def score(options: Namespace) -> list[str]:
-    paths, roles = _inputs(options), _roles(options)
-    _gates(options, ["auc", "gauc"] if roles.group else ["auc"])
-    state = (BucketedFiles if options.bucketed else ExactFiles).of(roles, options.weighting)
-    reader = Reader(roles, options)
-    for _, table in reader.read(paths):
-        state.add(table)
-    state.negative_label = reader.labels.negative
-    return _conclude(state, options)
+    state = (BucketedFiles if options.bucketed else ExactFiles)(_roles(options))
+    _gates(options, state.metrics, state.compares)
+    reader = Reader(state.columns, options)
+    check_output(options.save_state, reader.inputs, _STATE_START)
+    for _, frame in reader.read():
+        state.add(frame)
+    state.negatives = reader.negatives
+    return _conclude(state, options, reader.notes)
 
 
 def merge(options: Namespace) -> list[str]:
     total: Any = None
-    for path in _inputs(options):
-        state = aucplug.load(path)
-        if not isinstance(state, FileState | Metric):
-            raise InputError(f"{path} holds a {type(state).__name__}, which is not a metric")
-        if total is None:
-            total = state
-            continue
+    check_output(options.save_state, paths := find_files(options.files), _STATE_START)
+    for path in paths:
+        if not isinstance(state := aucplug.load(path), FileState | aucplug.Metric):
+            raise InputError(f"{path} holds a {type(state).__name__}, which is not one metric")
         try:
-            total.merge(state)
+            total = state if total is None else total.merge(state)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-    return _conclude(total, options)
+    return _conclude(total, options, [])
 
 
 def report(options: Namespace) -> list[str]:
-    paths, roles = find_files(options.files), _roles(options)
-    check_output(options.output, paths, _PAGE_SIGNATURES)
-    with needs_extra("plot"):
-        import matplotlib  # noqa: F401 (its absence is better told before a long read)
-    slices = roles.by
-    if options.sets is not None and options.sets not in slices:
-        roles = replace(roles, by=[*slices, options.sets])
-    state, rows_per_file = ExactFiles.of(roles, options.weighting), dict.fromkeys(paths, 0)
-    for path, table in Reader(roles, options).read(paths):
-        state.add(table)
-        rows_per_file[path] += len(table)
-    if (table := state.table()) is None:
-        raise InputError(_NO_ROWS)
-
-    sets = None if options.sets is None else table[f"by:{options.sets}"]
-    if options.set_per_file:
-        sets = aucplug.GroupIds(paths)[np.arange(len(paths)).repeat([*rows_per_file.values()])]
-    batches = state.batches(table)
-    rows = batches[roles.score[0]]
+    roles = (state := ExactFiles(_roles(options))).columns
+    reader = Reader(replace(roles, by=[*{*roles.by, options.sets} - {None}]), options)
+    check_output(options.output, reader.inputs, _PAGE_START)
+    for path, frame in reader.read():
+        if options.set_per_file:
+            frame["file"] = aucplug.GroupIds([path])[np.zeros(len(frame["label"]), np.intp)]
+        state.add(frame)
+    if not (frame := state.frame()):
+        raise InputError([*reader.notes, _NO_ROWS][0])
+    groups = [frame[f"group:{name}"].columns[0] for name in roles.group]
     page = aucplug.report(
-        rows.positive,
-        {name: batch.scores for name, batch in batches.items()},
-        group_id=rows.ids,
-        sample_weight=rows.weights,
-        by={name: table[f"by:{name}"] for name in slices} or None,
-        sets=sets,
-        weighting=options.weighting,
+        frame["label"],
+        {name: frame[f"score:{name}"] for name in roles.score},
+        metrics=[*state.metrics.values()],
+        group_id=aucplug.GroupIds.of(groups) if groups else None,
+        cluster_id=frame.get("cluster"),
+        sample_weight=frame.get("weight"),
+        by={name: frame[f"by:{name}"] for name in roles.by} or None,
+        sets=frame.get("file" if options.sets is None else f"by:{options.sets}"),
+        deciding_set=options.deciding_set,
         level=options.level,
-        **({} if options.title is None else {"title": options.title}),
+        title=options.title or f"Evaluation of {roles.label}",
     )
     page.save(options.output)
-    print_lines(page.verdict.splitlines())
+    print_text("\n".join([str(page), *reader.notes, f"label: {roles.label}"]))
     say(f"wrote {options.output}")
     return []

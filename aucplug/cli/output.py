@@ -3,125 +3,81 @@
 import json
 import math
 import sys
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from aucplug.table import aligned
+
 _NOT_METRICS = ("baseline", "_stderr", "_interval", "_bounds", "_comparison")
 _COUNTS = ("rows", "positives", "groups_used", "groups_skipped")
-_UNDEFINED = "n/a"
+_MOST_NOTES = 5  # on the slices of one column
 
 
 def printable(text: str) -> str:
     """`text` with line breaks and terminal controls spelled out, so that it stays text."""
-    return "".join(
-        letter if letter.isprintable() else letter.encode("unicode_escape").decode()
-        for letter in text
-    )
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(message: str) -> None:
     print(f"aucplug: {printable(message)}", file=sys.stderr)
 
 
-def print_lines(lines: list[str]) -> None:
-    text, encoding = "\n".join(map(printable, lines)), sys.stdout.encoding or "utf-8"
+def print_text(text: str) -> None:
+    text, encoding = "\n".join(map(printable, text.split("\n"))), sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
-def _strict(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _number(*ends: float, form: str = ".4f") -> str:
+    return "n/a" if math.isnan(ends[0]) else " to ".join(format(end, form) for end in ends)
 
 
-def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(letter) else 1 + (unicodedata.east_asian_width(letter) in "WF")
-        for letter in text
-    )
-
-
-def _table(headings: list[str], rows: list[list[str]], text_columns: int) -> str:
-    """The first `text_columns` are set to the left, and the others to the right."""
-    lines = [[printable(cell) for cell in row] for row in [headings, *rows]]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-
-    def padded(index: int, cell: str) -> str:
-        padding = " " * (widths[index] - _width(cell))
-        return cell + padding if index < text_columns else padding + cell
-
-    return "\n".join("  ".join(map(padded, range(len(row)), row)).rstrip() for row in lines)
-
-
-def _number(value: float, form: str = ".4f") -> str:
-    return _UNDEFINED if math.isnan(value) else format(value, form)
-
-
-def _range(ends: list[float], form: str = ".4f") -> str:
-    low, high = ends
-    return _UNDEFINED if math.isnan(low) else f"{low:{form}} to {high:{form}}"
-
-
-def _values(section: dict[str, Any], interval: str) -> Iterator[list[tuple[str, str]]]:
-    """For each score, its cells under their headings."""
+def _rows(section: dict[str, Any], interval: str) -> Iterator[list[tuple[str, str]]]:
+    """Rows of values and of comparisons, as cells under headings. Many metrics get a row each."""
+    counts = [(name.replace("_", " "), f"{section[name]:,}") for name in _COUNTS if name in section]
     for name, entry in section["scores"].items():
-        cells = [("score", name)]
-        for key in (key for key in entry if not key.endswith(_NOT_METRICS)):
-            cells.append((key.upper(), _number(entry[key])))
-            if f"{key}_interval" in entry:
-                cells.append((interval, _range(entry[f"{key}_interval"])))
-            if f"{key}_bounds" in entry:
-                cells.append(("bounds", _range(entry[f"{key}_bounds"], ".6f")))
-        counts = (count for count in _COUNTS if count in section)
-        yield cells + [(count.replace("_", " "), f"{section[count]:,}") for count in counts]
-
-
-def _comparisons(section: dict[str, Any], interval: str) -> Iterator[list[tuple[str, str]]]:
-    for name, entry in section["scores"].items():
-        for key in ("auc", "gauc"):
-            if result := entry.get(f"{key}_comparison"):
-                cells = [("comparison", f"{name} vs {entry['baseline']}"), ("metric", key.upper())]
-                # Close models differ in the fifth place.
-                cells.append(("difference", _number(result["difference"], "+.5f")))
-                if "verdict" in result:
-                    p_value = result["p_value"]
-                    cells += [
-                        (interval, _range([result["low"], result["high"]], "+.5f")),
-                        ("p", "<0.0001" if p_value < 1e-4 else _number(p_value)),
-                        ("verdict", result["verdict"]),
-                    ]
-                yield cells
+        keys, cells = [key for key in entry if not key.endswith(_NOT_METRICS)], []
+        for key in keys:
+            metric, tall = ("metric", key.upper()), len(keys) > 2
+            cells += [("value" if tall else key.upper(), _number(entry[key]))]
+            for part, heading, form in (("interval", interval, ".4f"), ("bounds", "bounds", ".6f")):
+                ends = entry.get(f"{key}_{part}", [math.nan])
+                cells += [(heading, _number(*ends, form=form))] * any(part in k for k in entry)
+            if tall or key == keys[-1]:
+                yield [("score", name), *[metric] * tall, *cells, *counts]
+                cells = []
+            if test := entry.get(f"{key}_comparison"):
+                row = [("comparison", f"{name} vs {entry['baseline']}"), metric]
+                row += [("difference", _number(test["difference"], form="+.5f"))]
+                if "verdict" in test:
+                    row += [(interval, _number(test["low"], test["high"], form="+.5f"))]
+                    p_value = "<0.0001" if test["p_value"] < 1e-4 else _number(test["p_value"])
+                    row += [("p", p_value), ("verdict", test["verdict"])]
+                yield row
 
 
 def _tables(result: dict[str, Any]) -> Iterator[str]:
     interval = f"{100 * result.get('level', 0):g}% interval"
     for column, sections in [(None, {"": result}), *result.get("by", {}).items()]:
-        for rows_of, text_columns in ((_values, 1), (_comparisons, 2)):
-            rows = [
-                ([] if column is None else [(column, value)]) + cells
-                for value, section in sections.items()
-                for cells in rows_of(section, interval)
-            ]
-            if rows:
-                headings = [heading for heading, _ in rows[0]]
-                body = [[cell for _, cell in row] for row in rows]
-                yield _table(headings, body, text_columns + (column is not None))
+        tables: dict[str, list[Any]] = {"score": [], "comparison": []}
+        for value, section in sections.items():
+            for row in _rows(section, interval):
+                tables[row[0][0]].append(row if column is None else [(column, value), *row])
+        for rows in filter(None, tables.values()):
+            lines = [[*map(printable, line)] for row in rows for line in zip(*row, strict=True)]
+            left = 1 + (column is not None) + ("metric" in lines[0])
+            yield aligned([lines[0], *lines[1::2]], left)
+    names = (f"{key}: {result[key]}" for key in ("label", "pos_label", "reversed") if key in result)
+    yield from filter(None, [printable("; ".join(names))])
 
 
 def show(result: dict[str, Any], as_json: bool) -> None:
     """Print the result, and its notes on standard error."""
-    if as_json:
-        print(json.dumps(_strict(result), indent=2, allow_nan=False), flush=True)
-    else:
-        print_lines("\n\n".join(_tables(result)).split("\n"))
-    for note in result["notes"]:
-        say(f"note: {note}")
+    strict = as_json and json.loads(json.dumps(result), parse_constant=lambda _: None)
+    print_text(json.dumps(strict, indent=2) if as_json else "\n\n".join(_tables(result)))
+    notes = [*result["notes"]]
     for column, sections in result.get("by", {}).items():
-        noted = [(value, note) for value, section in sections.items() for note in section["notes"]]
-        for value, note in noted[:5]:
-            say(f"note: {column} = {value}: {note}")
-        if len(noted) > 5:
-            say(f"note: --json gives {len(noted) - 5:,} more notes on slices of {column}")
+        own = [f"{column} = {name}: {n}" for name, one in sections.items() for n in one["notes"]]
+        more = f"--json gives {len(own) - _MOST_NOTES:,} more notes on slices of {column}"
+        notes += own if len(own) <= _MOST_NOTES else [*own[:_MOST_NOTES], more]
+    for note in notes:
+        say(f"note: {note}")

@@ -1,155 +1,200 @@
-"""Checked rows from files, a batch at a time, with any fault traced to its file and line."""
+"""Checked rows for the roles that the options name, a batch at a time."""
 
-import gzip
-import io
-import os
 import re
-import shutil
 import sys
-import tempfile
-import zlib
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from aucplug import MetricSet
 from aucplug.cli import values
-from aucplug.cli.sources import Column, ParquetSource, Piece, Source
-from aucplug.errors import InputError
-from aucplug.inputs.labels import Label
-from aucplug.inputs.numbers import check_scores, check_weights
+from aucplug.cli.files import Cells, File, Rows, find_files
+from aucplug.cli.options import Roles
+from aucplug.errors import InputError, calling
+from aucplug.inputs.numbers import check_scores, check_weights, require_within
 
-_PROGRESS_DELAY = 1.0  # seconds
-
-
-@dataclass(frozen=True)
-class Roles:
-    """Which of the user's columns holds what. The fields are named as the options are."""
-
-    label: str
-    score: list[str]
-    group: list[str]
-    weight: str | None
-    by: list[str]
-    pos_label: Label | None
-
-    def __post_init__(self) -> None:
-        for option in ("score", "group", "by"):
-            names = getattr(self, option)
-            if len(set(names)) < len(names):
-                raise InputError(f"--{option} names the same column twice")
+_LIKE_SQL = r"[<=>]|\w\(|\b(?i:in|is|i?like|not|between|and|or)\b"
 
 
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[float], Any]]:
-    """A function to call with the bytes read so far."""
-    if not sys.stderr.isatty():
-        yield lambda done: None
-        return
-    from tqdm import tqdm
+@cache
+def _condition(text: str) -> Any:
+    from aucplug.cli.sql import Condition  # which starts DuckDB
 
-    with tqdm(total=total, unit="B", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
-        yield lambda done: bar.update(max(int(done) - bar.n, 0))
+    return Condition(text)
+
+
+def _holds(text: str, rows: Rows) -> Cells:
+    uses = _condition(text).names.items()
+    columns = {name: rows[name].convert(rows[name].numbers.operand, use) for name, use in uses}
+    return rows[next(iter(columns))]._replace(values=_condition(text).holds(pa.table(columns)))
+
+
+def _chained(parts: list[Cells]) -> Cells:
+    ends = np.cumsum([len(part.values) for part in parts])
+
+    def place(row: int) -> str:
+        at = int(ends.searchsorted(row, "right"))
+        return parts[at].place(row - ends[at] + len(parts[at].values))
+
+    mixed = len({part.values.type for part in parts}) > 1  # then 7 is `7`, and never `007`
+    columns = [values.as_text(part.values) if mixed else part.values for part in parts]
+    return Cells(pa.concat_arrays(columns), place, parts[0].numbers)
+
+
+class Join:
+    """The files of one `--join`. A column goes by its name, or `FILE.NAME` where that is taken."""
+
+    def __init__(self, pattern: str, files: list[File], on: list[str]) -> None:
+        self._pattern, self._files, self._on = pattern, files, on
+        self._prefix = Path(pattern).name.split(".")[0] + "."
+        self.header = [self._prefix + title for title in files[0].header]
+
+    def title(self, name: str) -> str | None:
+        return self._files[0].title(name) or self._files[0].title(name.removeprefix(self._prefix))
+
+    def _match(self, parts: list[Rows], rows: int) -> Any:
+        """For each of the first `rows` rows, the one of the later rows that has its key."""
+        as_keys = partial(values.as_ids, missing="a key of --on is missing; give every row one")
+        given = ([part[name] for part in parts] for name in self._on)
+        columns = [_chained([c._replace(values=c.convert(as_keys)) for c in own]) for own in given]
+        keys = values.crossed([column.values for column in columns]).dictionary_encode()
+        ours, theirs = np.split(np.asarray(keys.indices), [rows])
+        here, there = (np.bincount(side, minlength=len(keys.dictionary)) for side in (ours, theirs))
+        repeated = "is repeated; add --on columns until each row has a key of its own"
+        for faulty, cause in (
+            (np.append(here[ours], there[theirs]) > 1, repeated),
+            (there[ours] == 0, f"is missing from {self._pattern}; join files of the same rows"),
+            (here[keys.indices] == 0, "is missing from the files that it is joined to"),
+        ):
+            if faulty[row := int(faulty.argmax())]:
+                raise InputError(f"{columns[0].place(row)}: the key {str(keys[row])!r} {cause}")
+        matches = np.empty(rows, np.int64)
+        matches[theirs] = np.arange(rows)  # keys are numbered as they appear, so ours by their rows
+        return matches
+
+    def add_to(self, parts: list[Rows], names: list[str]) -> None:
+        titles = {name: self.title(name) or name for name in names}
+        theirs = [part for file in self._files for part in file.read([*titles.values(), *self._on])]
+        if not (names and theirs):
+            cause = "holds no rows" if names else "brings no column that is used; it has"
+            raise InputError(f"--join {self._pattern} {cause} {', '.join(self.header[:9])}")
+        ends = np.cumsum([len(part[self._on[0]].values) for part in parts])
+        matches = np.split(self._match(parts + theirs, ends[-1]), ends[:-1])
+        for name, title in titles.items():
+            cells = _chained([part[title] for part in theirs])
+            for part, rows in zip(parts, matches, strict=True):
+                part.setdefault(name, cells.take(rows))
 
 
 class Reader:
-    """Gives Arrow tables of the columns `label` (boolean bytes), `weight` and `ROLE:NAME`."""
+    """Gives the columns `label`, `weight`, `cluster` and `ROLE:NAME`, with ids as Arrow arrays."""
 
     def __init__(self, roles: Roles, options: Namespace) -> None:
-        self.labels = values.Labels(roles.pos_label)
-        self._roles, self._decimal, self._encoding = roles, options.decimal, options.encoding
+        if bool(options.join) != bool(options.on):
+            raise InputError("--join and --on go together: the file, and the key of each row")
+        self.inputs = find_files([*options.files, *options.join])
+        self.negatives, self.notes = set[Any](), list[str]()
+        self._roles, self._options = roles, options
+        self._metrics = MetricSet([*map(roles.built, roles.metric)])
+        self._names: list[Any] = [*roles.score, *roles.group, *options.on]
+        self._names += {roles.weight, roles.cluster} - {None}
+        self._names += _condition(options.where).names if options.where is not None else ()
 
-    def read(self, paths: Sequence[str]) -> Iterator[tuple[str, Any]]:
-        """Each batch of rows, with the path that it came from."""
-        sizes = [os.path.getsize(path) for path in paths]
-        with _progress(sum(sizes)) as show:
-            done = 0
-            for path, size in zip(paths, sizes, strict=True):
-                try:
-                    with ExitStack() as cleanup:
-                        raw = cleanup.enter_context(open(path, "rb"))
-                        source = self._open(path, raw, cleanup)
-                        for table in self._tables(source):
-                            parquet = source if isinstance(source, ParquetSource) else None
-                            show(done + (size * parquet.share_read() if parquet else raw.tell()))
-                            yield path, table
-                except UnicodeError as error:
-                    cure = "pass its --encoding, such as cp1252, gbk or utf-16"
-                    raise InputError(f"{path}: it is not {self._encoding} text; {cure}") from error
-                except (ValueError, OSError, EOFError, zlib.error, pa.ArrowException) as error:
-                    cause = getattr(error, "strerror", None) or error
-                    raise InputError(f"{path}: {cause}") from error
-                done += size
+    def _open(self, patterns: list[str], columns: list[str]) -> Iterator[File]:
+        # Whether these are columns, or a condition and a crossing, only a header can tell.
+        unsure = [self._roles.label, *self._roles.by]
+        hints = [*self._names, *unsure, *re.findall(r"\w+", " ".join(unsure))]
+        for path in (paths := find_files(patterns)):
+            if (file := File(path, hints, columns, self._options)).header:
+                yield file
+            elif path in patterns or len(paths) == 1:  # not an empty part of a folder
+                raise InputError(f"{path}: the file is empty")
 
-    def _open(self, path: str, file: Any, cleanup: ExitStack) -> Source:
-        """The first bytes tell the format, whatever the file is called."""
-        roles = self._roles
-        weight = [] if roles.weight is None else [roles.weight]
-        wanted = [*dict.fromkeys([roles.label, *roles.score, *roles.group, *weight, *roles.by])]
-        if gzipped := file.peek().startswith(b"\x1f\x8b"):
-            file = gzip.GzipFile(fileobj=file)
-        start = file.peek(64)
-        if start.startswith(b"PAR1"):
-            if not gzipped:
-                return ParquetSource(cleanup.enter_context(pa.OSFile(path)), wanted)
-            unpacked = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            shutil.copyfileobj(file, unpacked)  # Parquet is read from its end
-            return ParquetSource(unpacked, wanted)
-        if start.startswith(
-            (b"PK\x03\x04", b"\xd0\xcf\x11", b"\x28\xb5\x2f\xfd", b"ARROW1", b"BZh9")
-        ):
-            raise InputError("this format is not read; save it as Parquet, CSV or JSON Lines")
-        from aucplug.cli.csv_source import CsvSource
-        from aucplug.cli.json_source import JsonSource
+    def _owners(self, file: File, joins: list[Join]) -> dict[str, File | Join]:
+        """Each column to read, and where it is. A name that is a column is always that column."""
 
-        encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
-        text = cleanup.enter_context(io.TextIOWrapper(file, encoding))
-        is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(4096))
-        text.seek(0)
-        if is_json or re.search(r"\.(nd)?jsonl?(\.gz)?$", path, re.IGNORECASE):
-            return JsonSource(text, wanted)
-        return CsvSource(text, wanted, roles.score[0], path)
+        def having(name: str) -> list[Any]:
+            if file.title(name) is not None:
+                return [file]
+            return [join for join in joins if join.title(name) and name not in self._options.on]
 
-    def _tables(self, source: Source) -> Iterator[Any]:
-        roles, numbers = self._roles, values.Numbers(self._decimal, source.semicolons)
+        is_condition = not having(label := self._roles.label) and re.search(_LIKE_SQL, label)
+        names = [*self._names, *(_condition(label).names if is_condition else [label])]
+        for name in self._roles.by:
+            names += [name] if having(name) else name.split(",")
+        for name in names:
+            if not having(name):
+                raise InputError(file.lacks(name, [title for j in joins for title in j.header]))
+            if len(having(name)) > 1:
+                raise InputError(f"several files of --join have {name!r}; write it as FILE.{name}")
+        return {name: having(name)[0] for name in names}
 
-        def scores(column: Column) -> Any:
-            return check_scores(numbers.read(column), "the score")
+    def _rows(self) -> Iterator[tuple[str, Rows]]:
+        options, waiting = self._options, []
+        joins = [Join(name, [*self._open([name], [])], options.on) for name in options.join]
+        wanted: dict[File | Join, dict[str, None]] = {join: {} for join in joins}
+        for file in self._open(options.files, options.columns):
+            owners = self._owners(file, joins)
+            parts = file.read([name for name in owners if owners[name] is file])
+            for join in joins:
+                wanted[join] |= {name: None for name in owners if owners[name] is join}
+                waiting += [(file.path, rows) for rows in parts]  # a join needs all the keys
+            yield from ((file.path, rows) for rows in parts)
+        for join in joins if waiting else ():
+            join.add_to([rows for _, rows in waiting], [*wanted[join]])
+        while waiting:
+            yield waiting.pop(0)
 
-        ids = values.as_ids if isinstance(source, ParquetSource) else values.as_written_ids
-        steps: dict[str, tuple[str, Callable[[Column], Any]]] = {
-            "label": (roles.label, lambda column: self.labels.positives(column).view(np.uint8)),
-            **{f"score:{name}": (name, scores) for name in roles.score},
-            **{f"group:{name}": (name, ids) for name in roles.group},
-            **{f"by:{name}": (name, values.as_slices) for name in roles.by},
-        }
+    def _numbers(self, cells: Cells, role: str) -> Any:
+        def checked(column: Any) -> Any:
+            if role == "weight":
+                return check_weights(cells.numbers.read(column))
+            numbers = check_scores(cells.numbers.read(column), f"the {role}")
+            if role == "label":
+                self._metrics.read_targets(numbers, None, None)
+            elif self._metrics.score_scale == "probability":
+                require_within(numbers, 0, 1, "the score", "give probabilities, or pass --logits")
+            return numbers
+
+        return cells.convert(calling(y_true="the label", sample_weight="the weight")(checked))
+
+    def _frame(self, rows: Rows) -> dict[str, Any]:
+        roles, are_chances = self._roles, self._metrics.score_scale == "probability"
+        label = rows.get(roles.label) or _holds(roles.label, rows)
+        if self._metrics.label_kind == "binary" or roles.pos_label is not None:
+            frame = {"label": label.convert(values.as_positives, roles.pos_label, self.negatives)}
+        else:
+            frame = {"label": self._numbers(label, "label")}
+        frame |= {f"score:{name}": self._numbers(rows[name], "score") for name in roles.score}
+        for key in (f"score:{name}" for name in roles.reverse):
+            frame[key] = np.float64(1) - frame[key] if are_chances else -frame[key]
+        frame |= {f"group:{name}": rows[name].convert(values.as_ids) for name in roles.group}
+        for name in roles.by:
+            parts = [name] if name in rows else name.split(",")
+            frame[f"by:{name}"] = values.crossed([rows[p].convert(values.as_slices) for p in parts])
         if roles.weight is not None:
-            steps["weight"] = roles.weight, lambda column: check_weights(numbers.read(column))
-        for piece in source.pieces():
-            checked = {}
-            for key, (name, convert) in steps.items():
-                column = piece.columns[name]
-                try:
-                    if pa.types.is_nested(column.type):
-                        raise InputError(f"it holds {column.type}, not one value a row")
-                    if pa.types.is_dictionary(column.type):
-                        column = column.dictionary_decode()
-                    if convert is not values.as_slices:
-                        values.refuse_missing(column)
-                    checked[key] = convert(column)
-                except InputError as error:
-                    raise _located(str(error), name, piece) from error
-            yield pa.table(checked)
+            frame["weight"] = self._numbers(rows[roles.weight], "weight")
+        if roles.cluster is not None:
+            frame["cluster"] = rows[roles.cluster].convert(values.as_ids)
+        return frame
 
+    def read(self) -> Iterator[tuple[str, Any]]:
+        """Each batch of rows, with the path that it came from."""
+        batches, read, left = self._rows(), 0, 0
+        if sys.stderr.isatty():
+            from tqdm import tqdm
 
-def _located(message: str, column: str, piece: Piece) -> InputError:
-    """Restate an error about a row of one piece in the file's own terms."""
-    place = f"column {column!r}"
-    if parts := re.fullmatch(r"(.*) at row (\d+)(.*)", message, re.DOTALL):
-        message, place = parts[1] + parts[3], f"{piece.place(int(parts[2]))}, {place}"
-    message = re.sub("^sample_weight", "the weight", re.sub("^group_id", "the id", message))
-    return InputError(f"{place}: {message}")
+            batches = tqdm(batches, unit=" batches", delay=1, leave=False)
+        for path, rows in batches:
+            if (where := self._options.where) is not None:
+                holds = _holds(where, rows).values.fill_null(False)
+                read, left = read + len(holds), left + len(kept := np.flatnonzero(holds))
+                self.notes = [f"--where leaves {left:,} of {read:,} rows"]
+                rows = {name: cells.take(kept) for name, cells in rows.items() if len(kept)}
+            if rows:
+                yield path, self._frame(rows)

@@ -2,201 +2,173 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from aucplug.cli import results
-from aucplug.cli.reading import Roles
-from aucplug.cli.results import Section
-from aucplug.cli.values import as_text
+from aucplug import GroupIds, unpickle
+from aucplug.cli import results, values
+from aucplug.cli.options import Roles
 from aucplug.errors import InputError
-from aucplug.inputs.batch import Batch, check_targets
-from aucplug.inputs.labels import Label
-from aucplug.metrics.base import Metric
-from aucplug.metrics.bucketed import BucketedAUC
-from aucplug.metrics.bucketed_gauc import BucketedGAUC
+from aucplug.evaluation.request import Checked, Request
 from aucplug.state.storage import Stored
-from aucplug.views.slices import MOST_SLICES, Slices
-
-Slice = tuple[str, str] | None  # a column and one of its values; None for all rows
+from aucplug.views.slices import Slices
 
 
-def _slices_of(column: str, values: Any) -> Slices:
-    return Slices(values, len(values), f"--by {column}", MOST_SLICES)
+def _text(ids: GroupIds) -> Any:
+    return values.as_text(pa.array(ids.to_numpy()[0]))
+
+
+def _joined(parts: list[Any]) -> Any:
+    if not isinstance(parts[0], GroupIds):
+        return np.concatenate(parts)
+    mixed = len({part.columns[0].kind for part in parts}) > 1  # then 7 is `7`, and never `007`
+    return GroupIds.concatenate([GroupIds.read(_text(p)) for p in parts] if mixed else parts)
 
 
 class FileState(Stored):
-    """The evidence from any number of files that were read with the same options."""
+    """The evidence from files that were read with the same options. `restore` adds to it."""
 
-    def __init__(self, roles: dict[str, Any], weighting: str) -> None:
-        self.roles, self.weighting = roles, weighting
-        self.columns = Roles(**roles)
-        self.negative_label: Label | None = None
-        self.restore({"negative_label": None, "parts": []})
+    format_version, bucketed = 2, False
 
-    @classmethod
-    def of(cls, roles: Roles, weighting: str) -> Self:
-        return cls(asdict(roles), weighting)
-
-    @abstractmethod
-    def add(self, table: Any) -> None:
-        """Take in a table from `Reader`."""
+    def __init__(self, roles: dict[str, Any], weighting: Any = None) -> None:
+        self.columns = Roles(**{"weighting": weighting} | roles)  # version 1 kept it apart
+        self.roles, self.weighting, self._is_version_1 = asdict(self.columns), None, bool(weighting)
+        self.metrics = {key: self.columns.built(key, self.bucketed) for key in self.columns.metric}
+        self.compares = len(self.columns.score) > 1 and not self.bucketed
+        self.negatives: set[Any] = set()
+        self.parts: dict[Any, Any] = {}
 
     @abstractmethod
-    def _absorb(self, other: Self) -> None:
-        """Take in a state with equal options, which is then not used again."""
+    def _tables(self, level: float | None) -> Iterator[dict[str, results.Section]]:
+        """The result over all rows under the name "", and then the slices of each `--by`."""
 
-    @abstractmethod
-    def sections(self, level: float | None) -> Iterator[tuple[Slice, Section]]:
-        """The results over all rows, then for each slice; with intervals if there is a `level`."""
-
-    def _options(self) -> dict[str, Any]:
-        return self.roles | {"weighting": self.weighting, "bucketed": type(self) is BucketedFiles}
-
-    def merge(self, other: Any) -> None:
+    def merge(self, other: Any) -> Self:
         if not isinstance(other, FileState):
             raise InputError("a state saved from Python does not merge with one from --save-state")
-        for name, ours in self._options().items():
-            if (theirs := other._options()[name]) != ours:
-                raise InputError(
-                    f"its --{name.replace('_', '-')} is {theirs!r}, where the states before it "
-                    f"have {ours!r}; score all files with the same options"
-                )
-        negatives = {self.negative_label, other.negative_label} - {None}
-        if len(negatives) > 1:
-            raise InputError(
-                f"it marks negatives with {other.negative_label!r}, and the states before it with "
-                f"{self.negative_label!r}; labels take two values"
-            )
-        self.negative_label = next(iter(negatives), None)
-        self._absorb(other)
+        ours, theirs = (state.roles | {"bucketed": state.bucketed} for state in (self, other))
+        for name in (name for name in ours if ours[name] != theirs[name]):
+            cause = f"its --{name.replace('_', '-')} is {theirs[name]!r}, and not {ours[name]!r}"
+            raise InputError(cause, "score all files with the same options")
+        if len(self.negatives | other.negatives) > 1:
+            raise InputError(f"its negatives are {other.negatives}", "labels take two values")
+        self.restore(other.snapshot())
+        return self
 
-    def batches(self, table: Any) -> dict[str, Batch]:
-        """The table's rows under each score."""
-        roles = self.columns
-        targets = check_targets(
-            np.asarray(table["label"]).view(np.bool_),
-            [table[f"group:{name}"] for name in roles.group] or None,
-            None if roles.weight is None else table["weight"],
-        )
-        return {name: targets.with_scores(table[f"score:{name}"]) for name in roles.score}
+    def result(self, level: float | None) -> results.Section:
+        roles, level = self.columns, None if self.bucketed else level
+        if not self.parts:
+            return {"rows": 0, "scores": {}, "notes": [], "label": roles.label}
+        whole, *sliced = self._tables(level)
+        more = {"label": roles.label, "pos_label": roles.pos_label, "reversed": roles.reverse}
+        more |= {"level": level, "weighting": roles.group and roles.weighting}
+        more |= {"by": dict(zip(roles.by, sliced, strict=True))}
+        return whole[""] | {key: one for key, one in more.items() if one not in (None, [], {})}
 
-    def _slices(self, table: Any) -> Iterator[tuple[Slice, dict[str, Batch]]]:
-        """All the table's rows, then those of each slice."""
-        slicings = {name: _slices_of(name, table[f"by:{name}"]) for name in self.columns.by}
-        batches = self.batches(table)
-        yield None, batches
-        for column, slices in slicings.items():
-            for value, rows in zip(slices.names, slices.of([*batches.values()]), strict=True):
-                yield (column, value), dict(zip(batches, rows, strict=True))
-
-
-def _ids_as_text(table: Any, names: list[str]) -> Any:
-    for name in names:
-        table = table.drop_columns(name).append_column(name, as_text(table[name]))
-    return table
+    def _slicings(self, frame: dict[str, Any]) -> Iterator[Checked]:
+        """All the rows, and then the same rows cut by each `--by`."""
+        roles = {"score": "score", "group_id": "group", "sample_weight": "weight"}
+        roles |= {"label": "label", "cluster_id": "cluster"}
+        named = {role: [n for n in frame if n.startswith(start)] for role, start in roles.items()}
+        yield (rows := Request.of([*self.metrics.values()], **named).read(frame))
+        for by in self.columns.by:
+            yield rows._replace(slices=Slices(frame[f"by:{by}"], len(frame["label"]), f"--by {by}"))
 
 
 class ExactFiles(FileState):
-    """Keeps the rows, as intervals and comparisons need them."""
+    """Keeps the rows, as intervals and comparisons need them: some parts for each column."""
 
-    _tables: list[Any]
+    def add(self, frame: dict[str, Any]) -> None:
+        for name, column in frame.items():
+            part = column if isinstance(column, np.ndarray) else GroupIds.read(column)
+            (parts := self.parts.setdefault(name, [])).append(part)
+            # Parts repeat each other's text ids, so join them before that outweighs the rows.
+            words = isinstance(part, GroupIds) and part.word_count() * (len(parts) - 1)
+            if words and words > parts[0].word_count() + len(parts[0]) // 16:
+                parts[:] = [_joined(parts)]
 
-    def add(self, table: Any) -> None:
-        self._tables.append(table)
+    def frame(self) -> dict[str, Any]:
+        for parts in self.parts.values():
+            parts[:] = parts if len(parts) == 1 else [_joined(parts)]
+            pa.default_memory_pool().release_unused()
+        return {name: whole for name, (whole,) in self.parts.items()}
 
-    def _absorb(self, other: Self) -> None:
-        self._tables += other._tables
-
-    def table(self) -> Any:
-        """All rows, or None. Ids of differing types meet as text: 7 is `7`, and never `007`."""
-        if not self._tables:
-            return None
-        ids = [f"group:{name}" for name in self.columns.group]
-        mixed = [name for name in ids if len({table[name].type for table in self._tables}) > 1]
-        tables = [_ids_as_text(table, mixed) for table in self._tables]
-        self._tables = [pa.concat_tables(tables, promote_options="permissive")]
-        return self._tables[0]
-
-    def sections(self, level: float | None) -> Iterator[tuple[Slice, Section]]:
-        if (table := self.table()) is not None:
-            for key, batches in self._slices(table):
-                yield key, results.of_rows(batches, self.weighting, level)
+    def _tables(self, level: float | None) -> Iterator[dict[str, results.Section]]:
+        for rows in self._slicings(self.frame()):
+            yield results.of_rows(rows, self.columns.score, self.metrics, level)
 
     def snapshot(self) -> dict[str, Any]:
-        parts = []
-        if (table := self.table()) is not None:
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
-            parts.append(np.frombuffer(sink.getvalue(), np.uint8))
-        return {"negative_label": self.negative_label, "parts": parts}
+        frame = {k: v.to_state() if isinstance(v, GroupIds) else v for k, v in self.frame().items()}
+        return {"negative_label": next(iter(self.negatives), None), "parts": [], "columns": frame}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.negative_label = state["negative_label"]
-        self._tables = [pa.ipc.open_stream(part.tobytes()).read_all() for part in state["parts"]]
-        for table in self._tables:
-            table.validate(full=True)
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.negatives |= {stored["negative_label"]} - {None}
+        for name, column in stored.get("columns", {}).items():
+            self.add({name: GroupIds.from_state(column) if isinstance(column, list) else column})
+        for part in stored["parts"]:  # version 1 holds an Arrow table
+            (table := pa.ipc.open_stream(part.tobytes()).read_all()).validate(full=True)
+            for name in table.column_names:
+                convert = {"group": values.as_ids, "by": values.as_text}.get(name.split(":")[0])
+                self.add({name: (convert or np.asarray)(table[name].combine_chunks())})
+
+
+def _respelled(stored: Any, key: str = "") -> Any:
+    """A snapshot with the id `7.0`, which version 1 kept as it was written, as `7`."""
+    if key == "ids" and stored:
+        columns = (values.as_ids(_text(GroupIds.from_state([column]))) for column in stored)
+        return GroupIds([*map(values.as_text, columns)]).to_state()
+    return {k: _respelled(v, k) for k, v in stored.items()} if isinstance(stored, dict) else stored
 
 
 class BucketedFiles(FileState):
-    """Keeps two counts and bucketed metrics for each slice, whatever the number of rows."""
+    """Keeps two counts and small metrics for each slice, whatever the number of rows."""
 
-    def _part(self, key: Slice) -> dict[str, Any]:
-        if key not in self._parts:
-            kinds: list[Metric] = [BucketedAUC()]
-            if self.columns.group:
-                kinds.append(BucketedGAUC(weighting=self.weighting))
-            metrics = [[kind.fresh() for kind in kinds] for _ in self.columns.score]
-            self._parts[key] = {"slice": key, "rows": 0, "positives": 0, "metrics": metrics}
-        return self._parts[key]
+    bucketed = True
 
-    def add(self, table: Any) -> None:
+    def _part(self, key: tuple[str, ...] | None, rows: int, positives: int) -> Any:
+        """Count these rows, and give the slice's metrics under each score."""
+        if key not in self.parts:
+            metrics = [[m.fresh() for m in self.metrics.values()] for _ in self.columns.score]
+            self.parts[key] = {"rows": 0, "positives": 0, "metrics": metrics}
+        self.parts[key]["rows"] += rows
+        self.parts[key]["positives"] += positives
+        return self.parts[key]["metrics"]
+
+    def _slices(self, column: str) -> dict[str, Any]:
+        names = [key[1] for key in self.parts if key and key[0] == column]
+        return {n: self.parts[column, n] for n in Slices(names, len(names), f"--by {column}").names}
+
+    def add(self, frame: dict[str, Any]) -> None:
         # A later file or state may hold these ids as text, and buckets cannot be keyed again.
-        table = _ids_as_text(table, [f"group:{name}" for name in self.columns.group])
-        for key, batches in self._slices(table):
-            part = self._part(key)
-            for batch, metrics in zip(batches.values(), part["metrics"], strict=True):
-                for metric in metrics:
-                    ids = batch.ids if metric.needs_groups else None
-                    metric.update(batch.positive, batch.scores, ids, sample_weight=batch.weights)
-            part["rows"] += len(batch)
-            part["positives"] += int(np.count_nonzero(batch.positive))
-        self._ordered_keys()  # refuses too many slices before they fill the memory
+        frame |= {name: values.as_text(frame[name]) for name in frame if name.startswith("group:")}
+        for by, (whole, slices) in zip(["", *self.columns.by], self._slicings(frame), strict=True):
+            keys = [(by, name) for name in slices.names] if slices else [None]
+            for key, batches in zip(keys, slices.of(whole) if slices else [whole], strict=True):
+                part = self._part(key, len(batches[0]), int(batches[0].positive.sum()))
+                for batch, metrics in zip(batches, part, strict=True):
+                    for metric in metrics:
+                        metric.add(batch if metric.needs_groups else replace(batch, ids=None))
+        list(map(self._slices, self.columns.by))  # refuses too many before they fill the memory
 
-    def _ordered_keys(self) -> list[Slice]:
-        if not self._parts:
-            return []
-        keys: list[Slice] = [None]
-        for column in self.columns.by:
-            values = [key[1] for key in self._parts if key and key[0] == column]
-            keys += [(column, value) for value in _slices_of(column, values).names]
-        return keys
-
-    def _absorb(self, other: Self) -> None:
-        for key, theirs in other._parts.items():
-            ours = self._part(key)
-            ours["rows"] += theirs["rows"]
-            ours["positives"] += theirs["positives"]
-            for pair in zip(ours["metrics"], theirs["metrics"], strict=True):
-                for metric, more in zip(*pair, strict=True):
-                    metric.merge(more)
-
-    def sections(self, level: float | None) -> Iterator[tuple[Slice, Section]]:
-        for key in self._ordered_keys():
-            part = self._parts[key]
-            metrics = dict(zip(self.columns.score, part["metrics"], strict=True))
-            counts = {"rows": part["rows"], "positives": part["positives"]}
-            yield key, counts | results.of_metrics(metrics)
+    def _tables(self, level: float | None) -> Iterator[dict[str, results.Section]]:
+        names = self.columns.score, [*self.metrics]
+        for parts in [{"": self.parts[None]}, *map(self._slices, self.columns.by)]:
+            yield {name: results.of_metrics(*names, **part) for name, part in parts.items()}
 
     def snapshot(self) -> dict[str, Any]:
-        return {"negative_label": self.negative_label, "parts": list(self._parts.values())}
+        parts = [part | {"slice": key} for key, part in self.parts.items()]
+        return {"negative_label": next(iter(self.negatives), None), "parts": parts}
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.negative_label = state["negative_label"]
-        self._parts: dict[Slice, dict[str, Any]] = {}
-        for part in state["parts"]:
-            self._part(part["slice"] and tuple(part["slice"])).update(part)
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.negatives |= {stored["negative_label"]} - {None}
+        for part in stored["parts"]:
+            ours = self._part(tuple(part["slice"] or ()) or None, part["rows"], part["positives"])
+            for metric, more in zip(chain(*ours), chain(*part["metrics"]), strict=True):
+                if self._is_version_1 and more.needs_groups:
+                    with suppress(ValueError):  # two large groups, 7 and 7.0, stay apart
+                        more = unpickle(type(more), more.settings, _respelled(more.snapshot()))
+                metric.merge(more)

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import gzip
+import lzma
 import re
 import uuid
 from decimal import Decimal
@@ -13,19 +14,9 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from aucplug.cli import csv_source, json_source, sources
-from tests import oracle
-from tests.core.cli.files import csv_text, part, write
-
-ROLES = "--label y --score s --group g --no-intervals"
-FORMATS = ["csv", "tsv", "jsonl", "parquet"]
-
-
-def assert_right(result, columns):
-    y, s, g = columns["y"], columns["s"], columns["g"]
-    (entry,) = result["scores"].values()
-    assert result["rows"] == len(y)
-    assert entry == pytest.approx({"auc": oracle.auc(y, s), "gauc": oracle.gauc(y, s, g)})
+from aucplug.cli import text as text_files
+from aucplug.cli import values
+from tests.core.cli.files import FORMATS, ROLES, assert_right, csv_text, part, write
 
 
 @pytest.fixture
@@ -33,9 +24,11 @@ def columns(columns):
     return part(columns, slice(80))
 
 
-@pytest.mark.parametrize("suffix", [*FORMATS, *(f"{suffix}.gz" for suffix in FORMATS)])
-def test_each_format(cli, columns, suffix):
-    assert_right(cli.json(f"score {write(f'p.{suffix}', columns)} {ROLES}"), columns)
+@pytest.mark.parametrize("suffix", [*FORMATS, "arrow"])
+@pytest.mark.parametrize("codec", ["", ".gz", ".zst"])
+def test_each_format(cli, columns, suffix, codec):
+    columns["g"] = [f"user {user}" for user in columns["g"]]
+    assert_right(cli.json(f"score {write(f'p.{suffix}{codec}', columns)} {ROLES}"), columns)
 
 
 def insert(text, line, extra):
@@ -61,6 +54,7 @@ SAVED_FORMS = {
     "minus sign": lambda text: text.replace("-", "\N{MINUS SIGN}"),
     "header case": lambda text: text.replace("y,s,t,g", " Y,S ,T, G"),
     "title": lambda text: "Scores s for y and g, as of 2024\n\n" + text,
+    "quotes in a title": lambda text: '"Two\nlines"\n"Q3" report\n' + text,
     "padded title": lambda text: "Export,,,,,\n,,,,,\n" + text,
     "separator line": lambda text: "sep=;\r\n" + text.replace(",", ";").replace("\n", "\r\n"),
     "empty rows": lambda text: "\n" + insert(text, 9, "\n,,,,,\n  \n,,\n") + "\n\n",
@@ -117,7 +111,17 @@ def test_other_encodings_are_named_then_read(cli, columns, encoding, suffix):
         ("y,s\n1,2e999\n0,1e999\n", "too large for float64"),
         ("y,s,s\n1,.5,.4\n", "'s' is ambiguous"),
         ("Title\ny;prob;user\n1;.5;a\n", "no column 's'; the columns are 'y', 'prob', 'user'"),
-        ("Title\n\nclick,p\n1,.5\n", "no column 'y'; the columns are 'click', 'p'"),
+        ("Title\n\nclick,p\n1,.5\n", "no column 's'; the columns are 'click', 'p'"),
+        ("y,s,x\n1,0,5,\n0,0,2,\n", "line 2, '1,0,5,': it has 4 cells and the header 3"),
+        ('y,s,x\n1,.5,"a\nb"\n\n0,.2,c,d,e,f\n', "line 5, '0,.2,c,d,e,f': it has 6 cells"),
+        ('y,s,x\n1,.5,a\n0,.2,"b" c\n', "line 3: a quote is not closed at the end of its cell"),
+        ('x,y,s\n"a,1,.5\nb",0,.2\nc,1,.3\n', "line 2: a quote is not closed"),
+        ('y,s\n1,.5\n0,.4\n"1,.3\n0,.2\n', "line 4: a quote is not closed"),
+        ("1,.5\n0,.2\n", "if the file has no header, name its columns with --columns"),
+        ('[{"y": 1, "s": 0.5}]', "it is a JSON array"),
+        ('{"y": 1, "s": 0.5}\n\n{"y": 1, "y": 0, "s": 0.5}\n', "line 3 is not one whole JSON"),
+        pytest.param('{"y": 1, "s": ' + "[" * 10**5 + "]" * 10**5 + "}", "nesting", id="deep"),
+        ("ORC\0\0\0", "this format is not read (ORC)"),
         ("", "the file is empty"),
         ("PK\x03\x04", "this format is not read"),
         ("PAR1 and no more", "Parquet"),
@@ -145,7 +149,9 @@ def test_a_stated_decimal_mark_settles_thousands(cli, mark, auc):
     )
 
 
-@pytest.mark.parametrize("suffix", ["csv.gz", "jsonl.gz", "parquet.gz", "parquet"])
+@pytest.mark.parametrize(
+    "suffix", ["csv.gz", "jsonl.gz", "csv.zst", "parquet.gz", "parquet", "arrow"]
+)
 def test_a_file_cut_short_is_refused(cli, suffix):
     columns = {"y": [0, 1] * 10_000, "s": list(range(20_000))}
     path = Path(write(f"p.{suffix}", columns))
@@ -156,28 +162,28 @@ def test_a_file_cut_short_is_refused(cli, suffix):
 def test_a_changed_digit_inside_gzip_is_refused(cli):
     stored = gzip.compress(b"y,s\n" + b"1,0.5\n0,0.2\n" * 5000, compresslevel=0)
     Path("p.csv.gz").write_bytes(stored.replace(b"0.2", b"0.9", 1))
-    assert "p.csv.gz: CRC check failed" in cli.error("score p.csv.gz --label y --score s")
+    assert "p.csv.gz: zlib inflate failed" in cli.error("score p.csv.gz --label y --score s")
 
 
 @pytest.mark.parametrize(
     ("suffix", "place"), [("csv", "line 9002"), ("jsonl", "line 9001"), ("parquet", "row 9001")]
 )
 def test_a_late_fault_is_placed_across_batches(cli, monkeypatch, suffix, place):
-    monkeypatch.setattr(sources, "_BATCH_ROWS", 4096)
-    monkeypatch.setattr(json_source, "_BLOCK_LETTERS", 4096)
-    monkeypatch.setattr(csv_source, "_BLOCK_LETTERS", 4096)
+    monkeypatch.setattr(values, "BATCH_ROWS", 4096)
+    monkeypatch.setattr(values, "BATCH_ROWS", 4096)
     write(f"p.{suffix}", {"y": [0, 1] * 5000, "s": [0.5] * 9000 + [float("nan")] * 1000})
     assert f"{place}, column 's'" in cli.error(f"score p.{suffix} --label y --score s")
 
 
 def test_a_late_change_of_form_loses_and_repeats_no_row(cli, monkeypatch):
     """Whole numbers, then fractions and other line endings, beyond any sample or first batch."""
-    monkeypatch.setattr(csv_source, "_BLOCK_LETTERS", 4096)
+    monkeypatch.setattr(values, "BATCH_ROWS", 4096)
+    monkeypatch.setattr(text_files, "_BLOCK", 4096)
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 15_000)
     s = [*rng.integers(0, 99, len(y) - 1000).tolist(), *rng.random(1000).tolist()]
-    text = csv_text({"y": y.tolist(), "s": s, "pad": ["x" * 16] * len(y)})
-    Path("p.csv").write_bytes(text[:-500].encode() + text[-500:].replace("\n", "\r\n").encode())
+    rows = csv_text({"y": y.tolist(), "s": s, "pad": ["x" * 16] * len(y)})
+    Path("p.csv").write_bytes(rows[:-500].encode() + rows[-500:].replace("\n", "\r\n").encode())
     result = cli.json("score p.csv --label y --score s --no-intervals")
     assert result["rows"] == len(y)
     assert result["scores"]["s"]["auc"] == pytest.approx(roc_auc_score(y, s), abs=1e-12)
@@ -193,7 +199,7 @@ def test_scores_keep_every_digit(cli, suffix):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_ids_stay_text(cli, suffix):
-    users = ["#7", "007", "7", "7.0", "NA", "1e+05", str(2**70), str(2**70 + 1)]
+    users = ["#7", "007", "7", "7.5", "NA", "1e+05", str(2**70), str(2**70 + 1)]
     columns = {"g": users * 2, "y": [1] * 8 + [0] * 8, "s": [*range(8), *[3.5] * 8]}
     result = cli.json(f"score {write(f'p.{suffix}', columns)} {ROLES}")
     assert (result["groups_used"], result["rows"]) == (8, 16)
@@ -201,8 +207,7 @@ def test_ids_stay_text(cli, suffix):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_any_ids_survive_any_dialect(cli, monkeypatch, seed):
-    monkeypatch.setattr(csv_source, "_HEADER_LINES", 3)
-    monkeypatch.setattr(csv_source, "_BLOCK_LETTERS", 70 + seed)  # cuts inside cells too
+    monkeypatch.setattr(text_files, "_BLOCK", 128 + seed)  # buffers end inside cells too
     rng = np.random.default_rng(seed)
     letters = [*"07ab#,;|\"'\\\n\t é東"]
     users = ["<" + "".join(rng.choice(letters, rng.integers(4))) + ">" for _ in range(12)]
@@ -287,7 +292,8 @@ def test_names_stay_text(cli, columns, suffix):
 def test_only_local_files_are_read_and_each_once(cli, columns):
     write("p.csv", columns)
     assert "no such file" in cli.error(f"score p.csv q*.csv {ROLES}")
-    assert "is a folder" in cli.error(f"score . {ROLES}")
+    assert "named twice" in cli.error(f"score . p.csv {ROLES}")
+    assert "only local files" in cli.error(f"score s3://bucket/p.csv {ROLES}")
     assert "named twice" in cli.error(f"score p.csv ./*.csv {ROLES}")
 
 
@@ -339,3 +345,56 @@ def test_a_slice_is_one_whatever_its_type_in_each_file(cli, first, second, name)
         values = pa.array([2, 2], pa.timestamp("s") if pa.types.is_timestamp(kind) else None)
         write(path, {"y": [1, 0], "s": [2, 1], "b": values.cast(kind)})
     assert [*cli.json("score *.parquet --label y --score s --by b")["by"]["b"]] == [name]
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_ids_that_went_through_floats_meet_their_integers(cli, columns, suffix):
+    """As when pandas writes one day's ids after a missing value made them floats."""
+    write("a.csv", part(columns, slice(40)))
+    write(f"b.{suffix}", part(columns | {"g": [*map(float, columns["g"])]}, slice(40, None)))
+    assert_right(cli.json(f"score a.csv b.{suffix} {ROLES}"), columns)
+
+
+@pytest.mark.parametrize("twins", [("007", "7"), ("-0", "0"), ("0x1F", "31"), (2**53, 2**53 + 1)])
+def test_ids_that_parse_as_one_number_stay_apart(cli, twins):
+    columns = {"y": [1, 0, 1, 0], "s": [4, 3, 2, 1], "g": [twins[0]] * 2 + [twins[1]] * 2}
+    assert_right(cli.json(f"score {write('p.csv', columns)} {ROLES}"), columns)
+
+
+def test_json_slices_keep_strings_as_written(cli):
+    write("p.jsonl", {"y": [1, 0] * 2, "s": [2, 1] * 2, "b": [7, 7.0, "17.0", None]})
+    slices = cli.json("score p.jsonl --label y --score s --by b")["by"]["b"]
+    assert {name: part["rows"] for name, part in slices.items()} == {
+        "7": 2,
+        "17.0": 1,
+        "(missing)": 1,
+    }
+
+
+def test_a_wide_file_with_a_line_break_in_a_cell(cli, columns):
+    wide = columns | {f"x{n}": [n] * 80 for n in range(1500)} | {"note": ['"a,\nb"'] * 80}
+    assert_right(cli.json(f"score {write('p.csv', wide)} {ROLES}"), columns)
+
+
+@pytest.mark.parametrize("start", ["y,s\n1,", "y,s\r\n1,2\n1,", '{"y": 1, "s": "'])
+def test_a_line_past_the_limit_is_refused(cli, start):
+    Path("p").write_bytes(start.encode() + b"1" * 22_000_000)
+    assert "a line of over 16 MB" in cli.error("score p --label y --score s")
+
+
+def test_rows_that_read_as_a_header_of_numbers_are_kept(cli):
+    Path("p.csv").write_text("0,1\n0,1\n1,2\n0,3\n")
+    assert cli.json("score p.csv --label 0 --score 1")["rows"] == 3
+    assert cli.json("score p.csv --label 0 --score 1 --columns 0,1")["rows"] == 4
+
+
+def test_a_quote_that_is_never_closed_is_refused_wherever_buffers_end(cli, monkeypatch):
+    monkeypatch.setattr(text_files, "_BLOCK", 128)
+    for rows in range(25, 45):
+        Path("p.csv").write_text("y,s\n" + "1,0.5\n" * rows + '0,"0.2\n' + "0,0.1\n" * 9)
+        assert f"line {rows + 2}: a quote is not" in cli.error("score p.csv --label y --score s")
+
+
+def test_xz_is_named(cli, columns):
+    Path("p.csv.xz").write_bytes(lzma.compress(csv_text(columns).encode()))
+    assert "not read (xz)" in cli.error(f"score p.csv.xz {ROLES}")
