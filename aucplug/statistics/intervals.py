@@ -213,18 +213,3 @@ def compare_gauc(
     scores = as_column(baseline, "baseline"), as_column(candidate, "candidate")
     metric = GAUC(weighting, pos_label=pos_label)
     return compare(metric, y_true, *scores, group_id=group_id, **options)
-
-
-class Method:
-    """AUC or GAUC of checked rows, for the report and the command line."""
-
-    def __init__(self, metric: str, level: float, weighting: str = "impressions") -> None:
-        self.metric, self.level, self.weighting = metric, level, weighting
-        self._metric = GAUC(weighting) if metric == "GAUC" else AUC()
-        self._judge = Judge(level)
-
-    def interval(self, batch: Batch) -> Interval:
-        return self._judge.intervals(_cells(self._metric, [batch], 10, 0), [1])[0][0]
-
-    def compare(self, *pair: Batch) -> Comparison:
-        return self._judge.comparisons(_cells(self._metric, [*pair], 10, 0), [1, 1])[0][0]
