@@ -9,7 +9,8 @@ _MESSAGES = {
     "recount": "the running value is {value:.4f}, but a full recount gives {reference:.4f}",
     "undefined": "the window's rows give no value, for lack of positives or of negatives",
     "late": "{value:.1%} of one class came too late for the window, so its value may be far off; "
-    "hold all rows back until their labels are final, and then send them in order",
+    "hold all rows back until their labels are final, and then send them in order, or if a clock "
+    "was set back, reset the window",
 }
 
 

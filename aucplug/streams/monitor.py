@@ -31,6 +31,7 @@ from aucplug.streams.window import Recent, Window
 _MANY_ROWS = 1000
 # With fewer independent users or rows than this, even their spread is unknown.
 _FEWEST_TO_JUDGE = 10
+_LATEST_ROWS = 10_000
 
 Finding = tuple[str, float, float]
 
@@ -149,9 +150,11 @@ class Monitor(Stored):
         if quantile is not None and metric.label_kind != "binary":
             raise InputError(f"quantile is of per-user AUC, so it does not suit {metric.title}")
         self._holds_rows, self._needs_rows = isinstance(window.metric, RowMetric), tails > 0
-        # A window chosen for its fixed memory keeps it, unless a rule needs the rows.
-        cheap = (self._holds_rows or window.rows) and not is_bootstrapped(metric)
-        self._wants_rows = self._needs_rows or (bool(cheap) and not metric.multi_column)
+        # A window chosen for its fixed memory keeps it: a floor makes do with the latest rows.
+        self._keeps_all = self._needs_rows or self._holds_rows or window.rows is not None
+        wanted = self._keeps_all or floor is not None
+        cheap = not is_bootstrapped(metric) and not metric.multi_column
+        self._wants_rows = self._needs_rows or (wanted and cheap)
         # Bonferroni's bound holds however much the looks overlap.
         self._tail = min(self.false_alarm_rate / (max(tails, 1) * self.checks_per_window), 0.5)
         self._z = t_quantile(self._tail, math.inf)
@@ -213,15 +216,15 @@ class Monitor(Stored):
         if self._holds_rows and with_ids == self.window.needs_groups:
             return None
         keeper = (GAUC if with_ids else AUC)(pos_label=self.window.pos_label)
-        return self.window.fresh(metric=keeper).empty_state()
+        if self._keeps_all:
+            return self.window.fresh(metric=keeper).empty_state()
+        return Window(keeper, rows=_LATEST_ROWS).empty_state()
 
     def _added(
         self, recent: Recent, rows: Batch, times: Array | None, alerts: list[Alert]
     ) -> Recent:
-        watch, with_ids = (
-            recent.watch._replace(schedule=copy(recent.watch.schedule)),
-            bool(rows.ids),
-        )
+        watch = recent.watch._replace(schedule=copy(recent.watch.schedule))
+        with_ids = rows.ids is not None
         if len(rows) and watch.with_ids is None and self._wants_rows and not recent.ring.rows:
             watch = watch._replace(with_ids=with_ids, kept=self._store(with_ids))
         if len(rows) and watch.with_ids not in (None, with_ids):
@@ -231,11 +234,15 @@ class Monitor(Stored):
             part, late = own[piece], recent.ring.late_rows
             recent = recent.added(part, when)
             watch = watch._replace(kept=watch.kept and watch.kept.added(rows[piece], when))
+            late = recent.ring.late_rows - late
             if when is not None and len(part):
-                late = recent.ring.late_rows - late
                 watch = watch._replace(lateness=watch.lateness.added(part, when, late))
             if period_ends:
                 watch = self._checked(recent, watch, alerts)
+            elif late > 0 and watch.lateness.outnumbers(recent):
+                # Rows that are all late move no clock, and so would never bring about a check.
+                alerts.append(self._alert(watch, "late", watch.lateness.share(), 0.0))
+                watch = watch.alerted(alerts[-1])._replace(lateness=Lateness())
         return recent._replace(watch=watch)
 
     def _deliver(self) -> None:
@@ -318,7 +325,7 @@ class Monitor(Stored):
         @cache
         def exact() -> Estimate:
             state = watch.kept.ring.joined() if watch.kept else metric.state
-            return estimate_of(self._metric, state.batch())
+            return estimate_of(self._metric, state.batch()[-rows:])
 
         def gap_to(target: float) -> float:
             return self._shortfall(exact().values[0], target)
@@ -350,7 +357,7 @@ class Monitor(Stored):
             store = self._store(bool(kept["grouped"]))
             store = store and store.restored(kept["rows"])
             watch = watch._replace(with_ids=bool(kept["grouped"]), kept=store)
-        if (watch.kept and watch.kept.ring.rows != rows) or (
+        if (watch.kept and self._keeps_all and watch.kept.ring.rows != rows) or (
             rows and self._needs_rows and not kept
         ):
             raise ValueError("the monitor's rows are not those of its window")

@@ -11,7 +11,7 @@ from aucplug.kernels.jit import Array
 from aucplug.streams.alerts import Alert
 from aucplug.streams.schedule import Schedule
 from aucplug.streams.user_quantile import Users
-from aucplug.streams.window import Recent
+from aucplug.streams.window import SUSPECT_LATE_RUN, Recent
 
 _MOST_ALERTS = 10_000
 # Losing this share of a class can move an AUC by as much.
@@ -34,6 +34,11 @@ class Lateness(NamedTuple):
         elif late < 0:  # the window went back for rows that had seemed late
             lost = lost * max(1 + late / max(lost.sum(), 1), 0)
         return Lateness(given, lost)
+
+    def outnumbers(self, recent: Recent) -> bool:
+        """Whether more rows were lost than the window holds, and it will not go back for them."""
+        lost = self.late.sum() > max(recent.ring.rows, SUSPECT_LATE_RUN)
+        return bool(lost) and not recent.ring.strays.in_doubt
 
     def share(self) -> float:
         """The larger share of a class that was lost, or 0 if that is too little to matter."""

@@ -14,7 +14,7 @@ from aucplug.streams.rings import RowRing, TimeRing
 from aucplug.streams.strays import RETURN
 
 _DEFAULT_STEPS, _MOST_STEPS = 60, 4096
-_SUSPECT_LATE_RUN = 100
+SUSPECT_LATE_RUN = 100
 
 
 class Recent(NamedTuple):
@@ -191,7 +191,7 @@ class Window(Metric):
 
     def warn_if_stuck(self) -> None:
         late_run = self._state.late_run
-        if late_run >= _SUSPECT_LATE_RUN and late_run > self.row_count:
+        if late_run >= SUSPECT_LATE_RUN and late_run > self.row_count:
             self.advance(lambda state: state._replace(late_run=0))
             warn(
                 "the latest rows were all late, and outnumber those in the window; "

@@ -391,3 +391,34 @@ def test_resetting_the_window_restarts_the_clock_and_keeps_the_alerts():
         monitor.update([1, 0] * 6, [1, 2] * 6, timestamp=start + np.arange(12))
     assert [alert.timestamp for alert in monitor.alerts] == [1009, 9]
     assert aucplug.from_bytes(monitor.to_bytes()).rows_seen == 24
+
+
+@pytest.mark.filterwarnings("ignore:the latest rows were all late")
+@pytest.mark.parametrize("batch", [100, 4000])
+def test_a_clock_that_was_set_back_is_an_alert_though_no_period_ends(batch):
+    monitor, y = Monitor(Window(AUC(), duration=1000), floor=0.6), np.arange(4000) % 2
+
+    def send(start):
+        for rows in np.arange(4000).reshape(-1, batch):
+            monitor.update(y[rows], y[rows], timestamp=start + rows)
+        return len(monitor.alerts)
+
+    assert send(10**6) == 0
+    raised = send(0)
+    assert kinds(monitor.alerts) == {"late"}
+    assert raised <= 4
+    monitor.window.reset()  # the alert's cure
+    assert send(4000) == raised
+    assert monitor.window.compute() == 1
+
+
+@pytest.mark.parametrize(("metric", "floor"), [(LogLoss(), 0.6), (BucketedAUC(), 0.6)])
+def test_quiet_hours_break_the_floor_only_beyond_noise_in_fixed_memory_too(metric, floor):
+    rng = np.random.default_rng(0)
+    p = rng.beta(2, 6, 14_000)
+    y, when = rng.random(14_000) < p, np.r_[:12_000, 12_000 + 50 * np.arange(2000)]
+    monitor = Monitor(Window(metric, duration=5000), floor=floor)
+    assert monitor.update(y, p, timestamp=when) == []
+    monitor, broken = aucplug.from_bytes(monitor.to_bytes()), np.where(y, 0.1, 0.8) + p / 10
+    alerts = monitor.update(y[:200], broken[:200], timestamp=when[-1] + 50 * np.arange(200))
+    assert kinds(alerts) == {"floor"}
