@@ -154,7 +154,7 @@ class File:
             # Without these settings the reader holds a whole row group, or the whole file.
             with ParquetFile(self._file.path, pre_buffer=False, buffer_size=1 << 20) as file:
                 yield file.schema_arrow
-                yield from file.iter_batches(4 * values.BATCH_ROWS, columns=titles)
+                yield from file.iter_batches(values.BATCH_ROWS, columns=titles)
             return
         with pa.OSFile(self._file.path) as stream:
             indexed = self._file.starts(b"ARROW1")

@@ -21,22 +21,22 @@ from aucplug.cli.values import NUMBER, PADDING, folded, pc
 from aucplug.errors import InputError
 
 _SEPARATORS = ",;\t| "
-_HEADER_LINES = 100
 _BLOCK = 1 << 22  # also the longest row of CSV, and the sample that gives JSON's keys
-_LONGEST_LINE = 1 << 24
+_HEADER_LINES, _LONGEST_LINE = 100, 1 << 24
 _FILE = "getvariable('path'), compression = 'uncompressed', hive_partitioning = false"
+_JSON_NAME = r"(?i)\.(nd)?jsonl?(\.gz)?$"
 _EMPTY_ROW = f'(?m)^(?:[{_SEPARATORS}]|""|\xa0|\u3000)+\r?$'
 _IN_EMPTY_ROW = np.isin(np.arange(256), [*f'{_SEPARATORS}"\xa0\u3000\r\n'.encode()])
 
 
-def _survey(path: str) -> set[str]:
+def _survey(path: str, is_json: bool) -> set[str]:
     """Finds any "quotes", "open quotes" at a line's end, and lines too "untidy" for DuckDB."""
     found = set()
     with open(path, "rb") as file:
         while block := file.read(_BLOCK) + (rest := file.readline(_BLOCK)):
             letters = np.frombuffer(block, np.uint8)
             starts = np.append(0, np.flatnonzero(letters[:-1] == 10) + 1)
-            if b'"' in block:
+            if not is_json and b'"' in block:
                 counts = np.flatnonzero(letters == 34).searchsorted(np.append(starts, len(block)))
                 found |= {"quotes", "open quotes"} if (counts % 2).any() else {"quotes"}
             found.add("CRLF" if (returns := b"\r" in block) else "LF")
@@ -161,8 +161,9 @@ class Csv:
 
 
 class JsonLines:
-    def __init__(self, file: Any, head: str, slices: list[str]) -> None:
-        self.file, self._slices, self.engine = file, {*map(folded, slices)}, sql.connect("files")
+    def __init__(self, file: Any, head: str, by: list[str]) -> None:
+        self.file, self.engine = file, sql.connect("files")
+        self._slices = {*map(folded, [*by, *",".join(by).split(",")])}
         self.refuse(1)
         objects = f"FROM read_ndjson_objects({_FILE}) LIMIT {head.count(chr(10)) + 1}"
         keys = _query(self, f"SELECT unnest(json_keys(json)) FROM ({objects})")
@@ -199,10 +200,9 @@ def open_text(file: Any, hints: list[str], columns: list[str], options: Any) -> 
             return None
         if re.match(r'\s*\[\s*(\{\s*["}]|\[|\]\s*$)', head):
             raise InputError("it is a JSON array; write one object to a line, as jq -c '.[]' does")
-        if not plain or "untidy" in (found := _survey(file.path)):
+        is_json = bool(re.match(r'\s*\{\s*["}]', head) or re.search(_JSON_NAME, file.name))
+        if not plain or "untidy" in (found := _survey(file.path, is_json)):
             text.seek(0)
             file.replace(_tidied(text))
-            found = _survey(file.path)
-    if re.match(r'\s*\{\s*["}]', head) or re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", file.name):
-        return JsonLines(file, head, [*options.by, *",".join(options.by).split(",")])
-    return Csv(file, head, found, hints, columns)
+            found = _survey(file.path, is_json)
+    return JsonLines(file, head, options.by) if is_json else Csv(file, head, found, hints, columns)
