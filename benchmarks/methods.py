@@ -83,6 +83,7 @@ def main():
     per_user, per_slot = (aucplug.gauc(labels, scores, ids) for ids in (people, slots))
     measure("`GAUC()`, 330k users", GAUC(), per_user, group_id=people)
     measure("`GAUC()`, 20 groups", GAUC(), per_slot, group_id=slots)
+    measure("`BucketedGAUC()`, 330k users", BucketedGAUC(), per_user, group_id=people)
     measure("`BucketedGAUC()`, 20 groups", BucketedGAUC(), per_slot, group_id=slots)
 
     measure("`Window(AUC(), rows=1_000_000)`", Window(AUC(), rows=RECENT), recent)

@@ -146,20 +146,6 @@ def counted_buckets(
 
 
 @kernel
-def rows_from(positive: Array, scores: Array, side: bool, lowest: float) -> Array:
-    """The numbers of one class's rows that score at least `lowest`."""
-    marks = ((positive == side) & (scores >= lowest)).view(np.uint8)
-    words = marks[: len(marks) // 8 * 8].view(np.uint64)
-    out, count = np.empty(len(scores), np.uint32), 0
-    for word in range(len(words) + 1):  # few rows are wanted, so look at eight at a time
-        if word == len(words) or words[word]:
-            for row in range(8 * word, min(8 * word + 8, len(scores))):
-                out[at(count)] = row
-                count += marks[at(row)]
-    return out[:count]
-
-
-@kernel
 def undecided(entries: Tally, negative_total: float, positive_total: float) -> float:
     """The share of all pairs that lie inside one bucket of several scores."""
     low, high, negatives, positives = entries

@@ -46,7 +46,9 @@ def heavy_buckets(buckets: Spans, total: float, share: float) -> Spans:
     low, high, weights = buckets
     first, above = min(len(low), int(1.5 / share) + 2), 0.0  # no more than these can be heavy
     out = np.empty((3, first))
-    all_light = not (weights > share * total).sum()
+    all_light = True
+    for index in range(len(low)):
+        all_light &= weights[index] <= share * total
     for index in range(len(low) - 1, -1, -1):
         if all_light and _yardstick(total, above) == total:
             break
@@ -63,7 +65,9 @@ def within(buckets: Spans, detail: Spans, starts: Array, stops: Array) -> Spans:
     """The buckets inside some ascending ranges, with each replaced by its detail if it has any."""
     low, high, weights = buckets
     chosen, count, part = np.empty(len(low), np.int32), 0, 0
-    for bucket in range(np.searchsorted(low, starts[0]), len(low)):
+    for bucket in range(len(low)):
+        if low[bucket] < starts[0]:
+            continue
         while part < len(stops) - 1 and stops[at(part)] < low[bucket]:
             part += 1
         chosen[at(count)] = bucket

@@ -25,7 +25,8 @@ def _as_stored(setting: Any) -> Any:
 class Accumulator(Stored):
     """What a `Metric` and a `MetricSet` share. Both keep these laws:
 
-    - Any split of the rows into batches, any order and any tree of merges give the same value.
+    - Any split of the rows into batches, any order and any tree of merges give the same value,
+      within any error that the metric states.
     - A call that raises or is interrupted takes in all of its rows or none, and loses no others.
     - Later changes to an input or to another metric have no effect.
     - `compute` changes nothing, and may be called between updates.

@@ -13,8 +13,8 @@ import numpy as np
 
 from aucplug.inputs.batch import Batch
 from aucplug.kernels import buckets, pairs, spans, tally, threads
-from aucplug.kernels.jit import Array, frozen
-from aucplug.kernels.ordering import sort_order, take
+from aucplug.kernels.jit import Array
+from aucplug.kernels.ordering import sort_order
 from aucplug.kernels.spans import NO_SPANS, Spans, of_class
 from aucplug.kernels.tally import Tally
 
@@ -39,11 +39,13 @@ def _as_spans(scores: Array, weights: Array | None = None) -> Spans:
 
 def _rows_from(block: Batch, side: int, ranges: tuple[Array, Array]) -> Spans:
     """Rows as a `Source`. Heavy buckets are mostly at the top, so few need sorting."""
-    rows = buckets.rows_from(frozen(block.positive), frozen(block.scores), bool(side), ranges[0][0])
+    with np.errstate(over="ignore"):  # rounding to float32 passes no float32 score
+        wanted = block.scores >= block.scores.dtype.type(ranges[0][0])
+    rows = np.flatnonzero(wanted & (block.positive if side else ~block.positive))
     if block.weights is None:
-        return _as_spans(np.sort(take(block.scores, rows)))
-    order, scores = sort_order(take(block.scores, rows))
-    return _as_spans(scores, take(block.weights, take(rows, order)))
+        return _as_spans(np.sort(block.scores[rows]))
+    order, scores = sort_order(block.scores[rows])
+    return _as_spans(scores, block.weights[rows[order]])
 
 
 class Buckets(NamedTuple):
