@@ -32,7 +32,7 @@ with tempfile.TemporaryDirectory() as folder:
     aucplug(f"score day2.csv.gz {columns} --no-intervals --save-state 2.state")
     # A student who rated on both days is one group, though one file holds the id as text.
     aucplug("merge 1.state 2.state --min-gauc 0.6")
-    # The gate passes only if the interval rules out a drop of more than 0.001.
+    # The gate passes only if the interval rules out a drop of more than 0.005.
     ranking = "--metric gauc --metric ndcg@10 --metric mrr --where 'service_course = 0'"
-    aucplug(f"score 'day*' {columns} {ranking} --max-drop 0.001")
+    aucplug(f"score 'day*' {columns} {ranking} --max-drop 0.005")
     aucplug(f"report 'day*' {columns} --set-per-file -o report.html")
