@@ -61,14 +61,14 @@ def heading():
     print("| Work | aucplug | Fastest peer | Its time | Ratio |\n" + "|---" * 5 + "|")
 
 
-def report(work, our_time, peer, peer_time, target=None):
+def report(work, our_time, peer, peer_time):
     ratio = peer_time / our_time
     cells = work, duration(our_time), peer, duration(peer_time), f"{ratio:.1f}×"
     print("| " + " | ".join(cells) + " |", flush=True)
     return ratio
 
 
-def race(work, ours, peers, target=None, tolerance=1e-9, **timing):
+def race(work, ours, peers, *, tolerance=1e-9, **timing):
     """Time `ours` in turn with each named peer, check that the values agree, and print one row."""
     (value, *values), (our_time, *times) = in_turn([ours, *peers.values()], **timing)
     for name, theirs in zip(peers, values, strict=True):
@@ -76,6 +76,3 @@ def race(work, ours, peers, target=None, tolerance=1e-9, **timing):
             raise AssertionError(f"{work}: aucplug gives {value}, {name} gives {theirs}")
     peer_time, fastest = min(zip(times, peers, strict=True))
     return report(work, our_time, fastest, peer_time)
-
-
-best_time = timed

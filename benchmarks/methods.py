@@ -4,7 +4,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
-from harness import best_time, clicks, duration, users
+from harness import clicks, duration, timed, users
 
 import aucplug
 from aucplug import AUC, GAUC, BucketedAUC, BucketedGAUC, ReservoirAUC, Window
@@ -49,7 +49,7 @@ def main():
 
     def measure(method, metric, exact, **columns):
         call = partial(streamed, metric, **columns)
-        (value, metric), seconds = best_time(call, 0.3, 2)
+        (value, metric), seconds = timed(call, seconds=0.3, least=2)
         inner = metric.current() if isinstance(metric, Window) else metric
         bound = "exact"
         if hasattr(inner, "bounds"):
@@ -73,11 +73,11 @@ def main():
     measure("`BucketedAUC()`", BucketedAUC(), whole)
     measure("`ReservoirAUC(100_000)`", ReservoirAUC(), whole)
     drawn, exact = (partial(f, labels, scores) for f in (aucplug.auc_from_pairs, aucplug.auc))
-    result, seconds = best_time(drawn, 0.3)
+    result, seconds = timed(drawn, seconds=0.3)
     error = spread([drawn(seed=seed).value for seed in range(SEEDS)], whole)
     bound = f"standard error {result.stderr:.0e}"
     show("`auc_from_pairs`, 10,000 pairs, one call", error, bound, drawn, seconds)
-    value, seconds = best_time(exact, 0.3)
+    value, seconds = timed(exact, seconds=0.3)
     show("`auc`, one call", abs(value - whole), "exact", exact, seconds)
 
     per_user, per_slot = (aucplug.gauc(labels, scores, ids) for ids in (people, slots))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from harness import best_time, clicks, duration, heading, report
+from harness import clicks, duration, heading, report, timed
 from torcheval.metrics import WindowedBinaryAUROC
 
 from aucplug import AUC, Window
@@ -24,7 +24,7 @@ def race_windows(size, batch_rows, batches, compute=False):
                     window.compute()
 
         # The two run a different number of passes, so values are compared after one from full.
-        seconds = best_time(run, seconds=0.5)[1]
+        seconds = timed(run, seconds=0.5)[1]
         window.update(*fill)
         run()
         return seconds / batches, float(window.compute())
@@ -37,7 +37,7 @@ def race_windows(size, batch_rows, batches, compute=False):
         raise AssertionError(f"aucplug gives {value}, TorchEval gives {their_value}")
     work = "`update` and `compute`" if compute else "`update`"
     work = f"`Window` of {size:,} rows, {work} of {batch_rows:,}"
-    report(work, our_time, "TorchEval", their_time, 2)
+    report(work, our_time, "TorchEval", their_time)
 
 
 def main():
@@ -52,7 +52,7 @@ def main():
     race_windows(1_000_000, 65_536, 2, compute=True)
 
     labels, scores = clicks(12_000_000)
-    seconds = best_time(lambda: (labels.max(), scores.max()), seconds=0.5)[1] / 12
+    seconds = timed(lambda: (labels.max(), scores.max()), seconds=0.5)[1] / 12
     print(
         "\nLarge updates are bound by memory: only reading 1,000,000 labels and scores, with "
         f"NumPy's `max`, takes {duration(seconds)}. TorchEval checks neither labels nor NaN."

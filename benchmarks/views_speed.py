@@ -28,9 +28,9 @@ def race_precision(size, labels, scores, weights=None, slow_too=True):
         "rapidstats": lambda: rapidstats.metrics.average_precision(flags, scores, weights),
     }
     # Peers keep float32 input in float32, which limits how well they can agree.
-    race(f"`average_precision`, {size}", ours, peers, 2, 1e-5, seconds=0.3, least=2)
+    race(f"`average_precision`, {size}", ours, peers, tolerance=1e-5, seconds=0.3, least=2)
     if slow_too:
-        race("the same", ours, {"scikit-learn": usual}, 5, **BRIEF)
+        race("the same", ours, {"scikit-learn": usual}, **BRIEF)
 
 
 def race_curves(size, labels, scores):
@@ -46,10 +46,8 @@ def race_curves(size, labels, scores):
     def usual_precision():
         return sklearn.precision_recall_curve(labels, scores)[0][-2::-1]
 
-    race(f"ROC curve, {size}", roc, {"scikit-learn": usual_roc}, 5, **BRIEF)
-    race(
-        f"precision-recall curve, {size}", precision, {"scikit-learn": usual_precision}, 5, **BRIEF
-    )
+    race(f"ROC curve, {size}", roc, {"scikit-learn": usual_roc}, **BRIEF)
+    race(f"precision-recall curve, {size}", precision, {"scikit-learn": usual_precision}, **BRIEF)
 
 
 def polars_ndcg(frame, k):

@@ -3,8 +3,7 @@
 import os
 import threading
 from _thread import LockType, start_new_thread
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -106,18 +105,3 @@ def over_chunks(function: Callable[[slice], Result], rows: int) -> list[Result]:
     if rows < _CHUNK_ROWS:
         return [function(slice(0, rows))]
     return run(function, spans(rows, rows // _CHUNK_ROWS + 1), thread_count(rows))
-
-
-def run_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map(function, items)`, with threads working a few long items ahead of the caller."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    threads = _allowed_threads()
-    with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Result]] = deque()
-        for item in items:
-            waiting.append(pool.submit(function, item))
-            if len(waiting) > threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
