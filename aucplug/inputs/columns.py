@@ -122,6 +122,12 @@ class ColumnReader:
         if sample_weight is not None:
             given, own = split_columns(sample_weight, "sample_weight", self.names or names)
             _require_one_order(self.names, names, own)
+            tasks = [*map(str, self.names or names or ())]
+            if own and len(own) == 1 < len(tasks) and own[0] in tasks:
+                raise InputError(
+                    f"sample_weight names only {own[0]!r} of {tasks}; pass a column for each, or "
+                    "one plain array for all"
+                )
             weights = [*map(check_weights, given)]
             if len(weights[0]) != rows:
                 raise length_error("sample_weight", len(weights[0]), rows)

@@ -129,8 +129,9 @@ def batch_from_stored(stored: dict[str, Any]) -> Batch:
     arrays = stored["positive"], stored["scores"], stored["weights"]
     raw = _unpacked(Batch(*arrays, ids, None, stored.get("grades"), stored.get("known")))
     shapes = {values.shape for values in (raw.weights, raw.grades) if values is not None}
-    if shapes - {raw.scores.shape, (len(raw),)} or len(segments or raw) != len(raw):
-        raise ValueError("the columns differ in shape")
+    named = segments is None or (len(segments) == len(raw) and segments.columns[0].kind is str)
+    if shapes - {raw.scores.shape, (len(raw),)} or not named:
+        raise ValueError("the columns are inconsistent")
     columns = []
     for part in map(raw.column, range(raw.width)):
         labels = part.positive if part.grades is None else part.grades

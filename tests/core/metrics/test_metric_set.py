@@ -248,3 +248,15 @@ def test_a_segment_is_one_in_any_unit(first, second, name):
     metrics = MetricSet([AUC()]).update([1, 0], [9, 7], segment=first)
     values = metrics.update([1, 0], [6, 4], segment=second).compute()
     assert values == {"auc_exact": 0.75, f"auc_exact/{name}": 0.75}
+
+
+def test_the_weights_of_one_task_are_not_spread_to_the_others():
+    with pytest.raises(InputError, match="names only 'buy'"):
+        MetricSet([AUC()], TASKS, -1).update(LABELS, SCORES, sample_weight={"buy": WEIGHTS[:, 1]})
+
+
+@pytest.mark.parametrize("damaged", [np.empty(0, np.int64), np.arange(300)])
+def test_stored_segments_are_a_name_for_each_row(damaged):
+    metrics = MetricSet([AUC()]).update(CLICK, SCORES[:, 0], segment=COUNTRY)
+    with pytest.raises(ValueError, match="inconsistent"):
+        metrics.fresh().restore(metrics.snapshot() | {"segments": [{"values": damaged}]})
