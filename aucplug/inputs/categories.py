@@ -119,7 +119,7 @@ def _read_present(column: Any, name: str, limit: int) -> tuple[Array, Array]:
 
 def _read_column(column: Any, name: str, limit: int) -> tuple[Array, Array, list[str]]:
     # Looking for nulls first would slow the usual case, and checked ids have none.
-    with suppress(() if isinstance(column, GroupIds) else InputError):
+    with suppress(*[] if isinstance(column, GroupIds) else [InputError]):
         codes, values = _read_present(column, name, limit)
         return codes, values, _as_text(values)
     present, column = without_missing(column, name)

@@ -3,6 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -126,7 +127,7 @@ class Accumulator(Stored):
         settings = {name: _as_stored(value) for name, value in self.settings.items()}
         return {name: v for name, v in settings.items() if v != _as_stored(defaults[name])}
 
-    @property
+    @cached_property
     def specification(self) -> str:
         """The class and its settings, as code. Metrics merge when these are equal."""
 

@@ -164,7 +164,7 @@ class Monitor(Stored):
 
     @property
     def _watch(self) -> Watch:
-        return self.window.state.watch  # type: ignore[no-any-return]
+        return self.window.watch  # type: ignore[no-any-return]
 
     def _change(self, step: Callable[[Watch], Watch]) -> None:
         self.window.advance(lambda recent: recent._replace(watch=step(recent.watch)))
@@ -229,15 +229,18 @@ class Monitor(Stored):
             watch = watch._replace(with_ids=with_ids, kept=self._store(with_ids))
         if len(rows) and watch.with_ids not in (None, with_ids):
             raise InputError("group_id was given with some rows only; pass it always or never")
-        own = rows if self.window.needs_groups else replace(rows, ids=None)
+        own = rows if self.window.needs_groups == with_ids else replace(rows, ids=None)
         for piece, when, period_ends in watch.schedule.pieces(recent, len(rows), times):
-            part, late = own[piece], recent.ring.late_rows
+            part = own if piece.stop - piece.start == len(own) else own[piece]
+            late = recent.ring.late_rows
             recent = recent.added(part, when)
-            watch = watch._replace(kept=watch.kept and watch.kept.added(rows[piece], when))
+            if watch.kept:
+                watch = watch._replace(kept=watch.kept.added(rows[piece], when))
             late = recent.ring.late_rows - late
             if when is not None and len(part):
                 watch = watch._replace(lateness=watch.lateness.added(part, when, late))
             if period_ends:
+                recent = recent.settled()
                 watch = self._checked(recent, watch, alerts)
             elif late > 0 and watch.lateness.outnumbers(recent):
                 # Rows that are all late move no clock, and so would never bring about a check.
@@ -290,6 +293,9 @@ class Monitor(Stored):
                 watch = watch._replace(reference=users if users.are_enough else None)
             elif drop := quantile_drop(users, watch.reference, self.quantile, self._z):
                 findings.append(("quantile", *drop))
+        if watch.with_ids is not None and not self._keeps_all:  # a full window needs no evidence
+            kept = watch.kept or self._store(watch.with_ids)
+            watch = watch._replace(kept=None if self._is_full(recent, watch) else kept)
         given, late = watch.lateness
         for finding in findings:
             # An end further off than that was set under a stray timestamp.
@@ -299,6 +305,10 @@ class Monitor(Stored):
                 watch = watch.alerted(alerts[-1])
         lateness = Lateness(given * (1 - 1 / checks), late * (1 - 1 / checks))
         return watch._replace(quiet_until=(*quiet_until.items(),), lateness=lateness)
+
+    def _is_full(self, recent: Recent, watch: Watch) -> bool:
+        filled = watch.schedule.period >= self.checks_per_window
+        return filled and 2 * recent.ring.rows >= watch.most_rows > 0
 
     def _shortfall(self, value: float, target: float) -> float:
         return value - target if self._metric.higher_is_better is False else target - value
@@ -314,7 +324,7 @@ class Monitor(Stored):
             yield "late", share, 0.0
         rows, metric = recent.ring.rows, self.window.metric.holding(recent.ring.joined())
         filled = watch.schedule.period >= self.checks_per_window
-        full = filled and 2 * rows >= watch.most_rows > 0
+        full = self._is_full(recent, watch)
         try:
             value = metric.compute(strict=True)
         except UndefinedMetricError:
@@ -331,8 +341,11 @@ class Monitor(Stored):
             return self._shortfall(exact().values[0], target)
 
         if self.floor is not None and self._shortfall(value, self.floor) > 0:
-            unjudged = watch.with_ids is None
-            if filled if unjudged else full or self._beyond_noise(gap_to(self.floor), exact()):
+            sure = filled if watch.with_ids is None else full
+            has_rows = self._keeps_all or (watch.kept and watch.kept.ring.rows)
+            if not sure and has_rows and watch.with_ids is not None:
+                sure = self._beyond_noise(gap_to(self.floor), exact())
+            if sure:
                 yield "floor", value, self.floor
         if self.baseline is not None:
             gap = gap_to(self.baseline)
@@ -354,7 +367,7 @@ class Monitor(Stored):
         self.window.restore(stored["window"])
         rows = self.window.row_count
         if kept is not None:
-            store = self._store(bool(kept["grouped"]))
+            store = self._store(bool(kept["grouped"])) if self._keeps_all or kept["rows"] else None
             store = store and store.restored(kept["rows"])
             watch = watch._replace(with_ids=bool(kept["grouped"]), kept=store)
         if (watch.kept and self._keeps_all and watch.kept.ring.rows != rows) or (

@@ -55,6 +55,9 @@ class RowRing(NamedTuple):
             "duration=, or pool what they hold with first.current().merge(second.current())"
         )
 
+    def settled(self) -> "RowRing":
+        return self
+
     def _live_blocks(self) -> list[Batch]:
         return [first[self.held - self.rows :] for first in self.blocks[:1]] + [*self.blocks[1:]]
 
@@ -106,11 +109,8 @@ class TimeRing:
     def _copy(self) -> "TimeRing":
         ring = object.__new__(TimeRing)
         ring.__dict__ = self.__dict__.copy()
-        ring._steps, ring._aside, ring.strays = (
-            self._steps.copy(),
-            self._aside.copy(),
-            self.strays.copy(),
-        )
+        ring._steps, ring._aside = self._steps.copy(), self._aside.copy()
+        ring.strays = self.strays.copy()
         return ring
 
     def _move_to(self, newest: int, keep: bool = False) -> None:
@@ -169,7 +169,7 @@ class TimeRing:
         if not len(steps):
             return
         assert self._newest is not None
-        before, first, last = self._newest, int(steps.min()), int(steps.max())
+        before, first, last = self._newest, int(steps[steps.argmin()]), int(steps[steps.argmax()])
         self._move_to(max(before, last))
         oldest = self._newest - self._size + 1
         if first == last:
@@ -221,6 +221,12 @@ class TimeRing:
             behind = self._newest - number
             if behind >= 0 and (behind < self._size or self.strays.in_doubt):
                 self._give(number, step.state, step.rows, step.left_out)
+
+    def settled(self) -> "TimeRing":
+        """So that the next `joined` need not take in each step's waiting rows again."""
+        ring = self._copy()
+        ring._steps = {n: s._replace(state=s.state.settled()) for n, s in self._steps.items()}
+        return ring
 
     def joined(self) -> State:
         state: State = self._empty

@@ -33,6 +33,11 @@ class Schedule:
         self.latest: float | None = None
         self._left_early: int | None = None  # the last period to end in a gap
 
+    def __copy__(self) -> "Schedule":  # several times quicker than the default
+        new = object.__new__(Schedule)
+        new.__dict__ = self.__dict__.copy()
+        return new
+
     def pieces(
         self, recent: Recent, rows: int, times: Array | None
     ) -> Iterator[tuple[slice, Array | None, bool]]:

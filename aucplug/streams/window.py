@@ -40,6 +40,8 @@ class Recent(NamedTuple):
     def returns(self, times: Array, rows: int) -> list[tuple[int, float]]:
         """Before which of these rows the clock would go back, and to what time."""
         assert self.clock is not None
+        if len(times) == 1 and not self.ring.strays.in_doubt:  # a leap must come first
+            return []
         turns = self.ring.strays.copy().follow(self.clock.steps(times, self.steps), times, rows)
         step = self.clock.length / self.steps
         return [(row, max(times[row], to * step)) for row, kind, to in turns if kind == RETURN]
@@ -51,7 +53,7 @@ class Recent(NamedTuple):
         return self._with(other.forms.examples.values(), self.ring.merged(other.ring))
 
     def settled(self) -> "Recent":
-        return self
+        return self._replace(ring=self.ring.settled())
 
     def describe(self) -> str:
         late = self.ring.late_rows
@@ -202,10 +204,15 @@ class Window(Metric):
 
     def current(self) -> Any:
         """A new plain metric of the rows now in the window, for `bounds`, `per_group` or curves."""
-        return self.metric.holding(self._state.ring.joined())
+        return self.metric.holding(self.state.ring.joined())
 
     def value_of(self, state: Recent) -> float:
         return self.metric.value_of(state.ring.joined())
+
+    @property
+    def watch(self) -> Any:
+        """What a monitor keeps beside the rows."""
+        return self._state.watch
 
     @property
     def row_count(self) -> int:

@@ -251,8 +251,8 @@ def test_a_segment_is_one_in_any_unit(first, second, name):
 
 
 def test_the_weights_of_one_task_are_not_spread_to_the_others():
-    with pytest.raises(InputError, match="names only 'buy'"):
-        MetricSet([AUC()], TASKS, -1).update(LABELS, SCORES, sample_weight={"buy": WEIGHTS[:, 1]})
+    with pytest.raises(InputError, match="names only 'click'"):
+        MetricSet([AUC()], TASKS, -1).update(LABELS, SCORES, sample_weight={"click": WEIGHTS[:, 0]})
 
 
 @pytest.mark.parametrize("damaged", [np.empty(0, np.int64), np.arange(300)])
