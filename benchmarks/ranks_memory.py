@@ -24,6 +24,7 @@ def four_metrics(**settings):
 WORK = {
     "AUC": (at.AUC, []),
     "AUC, weighted": (at.AUC, ["sample_weight"]),
+    "Bucketed AUC": (at.BucketedAUC, []),
     "GAUC": (at.GAUC, ["group_id"]),
     "GAUC, weighted, with `row_id`": (at.GAUC, ["group_id", "sample_weight", "row_id"]),
     "AUC, GAUC, NDCG and MRR in a set": (four_metrics, ["group_id"]),
@@ -80,5 +81,5 @@ def one_rank(rank, store, rows):
 if __name__ == "__main__":
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     with tempfile.TemporaryDirectory() as folder:
-        arguments = f"{folder}/store", rows_argument(500_000)
+        arguments = f"{folder}/store", rows_argument(300_000)
         torch.multiprocessing.start_processes(one_rank, arguments, max(SIZES), start_method="fork")

@@ -19,8 +19,8 @@ from aucplug_torchmetrics.steps import Loaders, Step
 _MOST_UPDATES_A_STEP = 8
 _UNKNOWN_REPEATS = (
     "the loader pads its last step with repeated samples, and they cannot be told from the other "
-    "rows, as when a step filters or reorders its batch or its scores are random; pass each "
-    "sample's index in the data set as row_id"
+    "rows, as when a step filters or reorders its batch, its scores are random, or the update "
+    "comes after the loop; pass each sample's index in the data set as row_id"
 )
 
 
@@ -131,7 +131,7 @@ class Meeting:
 
     ledgers: list[Ledger]
     flat: Callable[[Batch], Batch]
-    find_loaders: Callable[[int], Loaders]
+    find_loaders: Callable[[bool], Loaders]  # slow, so told whether padding is suspected
 
     def last_rows(self) -> list[Batch]:
         """The rows that were set aside, without the padding."""
@@ -155,16 +155,19 @@ class Meeting:
         return real
 
     def _of_pass(self, ends: list[End]) -> list[Batch] | None:
-        loaders: Any = ends[0].source
-        even = len({end.rows for end in ends}) == 1
-        fits = {p: self._without(ends, 1, p) for p in range(len(ends))} if even else {}
-        fits = {padding: real for padding, real in fits.items() if real is not None}
-        # Equal rows alone prove nothing: a sampler of that length must exist too.
-        known = loaders or (self.find_loaders(len(ends)) if len(fits) > 1 else [])
-        paddings = [padding for rows, padding in known if rows == ends[0].rows and padding in fits]
-        if not paddings and any(padding for _, padding in loaders):
+        told: Any = ends[0].source
+        known = told if len({end.rows for end in ends}) == 1 else []
+        if not told and len(ends) > 1 and len({end.rows for end in ends}) == 1:
+            # Equal rows alone prove nothing: a loader of that length must exist too.
+            suspected = any(self._repeat([ends[-1].tail], [end.head]) for end in ends[:-1])
+            known = self.find_loaders(suspected)
+        paddings = sorted({padding for rows, padding in known if rows == ends[0].rows})
+        for padding in reversed(paddings):
+            if (real := self._without(ends, 1, padding)) is not None:
+                return real
+        if -1 in paddings or any(padding for _, padding in told):
             raise InputError(_UNKNOWN_REPEATS)
-        return fits[max(paddings)] if paddings else None
+        return None
 
     def _without(self, ends: list[End], width: int, padding: int) -> list[Batch] | None:
         """Tails of `width` samples without the last `padding`, if those do repeat the heads."""

@@ -49,7 +49,7 @@ class MetricSet(Metric):
         # A task's rows can be left out only cell by cell, which the core does.
         core = aucplug.MetricSet(metrics, tasks, None if tasks is None else ignore_index)
         super().__init__(core, ignore_index=ignore_index if tasks is None else None, **kwargs)
-        self.prefix, self.tasks = prefix, core.tasks
+        self._prefix, self._tasks = prefix, core.tasks
 
     def update(
         self,
@@ -70,17 +70,17 @@ class MetricSet(Metric):
 
     def _stacked(self, columns: Any) -> Any:
         if (
-            not (self.tasks and isinstance(columns, Mapping))
-            or "target" in columns.keys() - self.tasks
+            not (self._tasks and isinstance(columns, Mapping))
+            or "target" in columns.keys() - self._tasks
         ):
             return columns
-        if missing := [task for task in self.tasks if task not in columns]:
+        if missing := [task for task in self._tasks if task not in columns]:
             raise InputError(f"there is no column for the task {missing[0]!r}; pass one for each")
-        return torch.stack([torch.as_tensor(columns[task]).flatten() for task in self.tasks], 1)
+        return torch.stack([torch.as_tensor(columns[task]).flatten() for task in self._tasks], 1)
 
     def _as_result(self, value: dict[str, float]) -> dict[str, Tensor]:
         values = super()._as_result(list(value.values()))
-        return {self.prefix + key: one for key, one in zip(value, values, strict=True)}
+        return {self._prefix + key: one for key, one in zip(value, values, strict=True)}
 
     def items(self) -> Iterable[tuple[str, Any]]:
         """What `log_dict` reads. Outside a Trainer, the keys and values of `compute`."""
@@ -90,5 +90,5 @@ class MetricSet(Metric):
     def clone(self, prefix: str | None = None) -> Self:
         """A copy, under another prefix if one is given."""
         copy: Any = super().clone()
-        copy.prefix = self.prefix if prefix is None else prefix
+        copy._prefix = self._prefix if prefix is None else prefix
         return copy  # type: ignore[no-any-return]

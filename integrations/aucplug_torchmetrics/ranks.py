@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 from torchmetrics.utilities.distributed import gather_all_tensors
 
 import aucplug.distributed as plan
-from aucplug_torchmetrics import batches, ledger, row_ids, steps
+from aucplug_torchmetrics import accelerate_host, batches, ledger, row_ids, steps
 from aucplug_torchmetrics.batches import length, tensor_of
 from aucplug_torchmetrics.state import State
 
@@ -56,11 +57,20 @@ class Ranks:
     def rank(self) -> int:
         return distributed.get_rank(self.group)
 
+    # Gloo fills its buffers from other threads, which inference mode forbids.
+    @torch.inference_mode(False)
     def gather(self, data: bytes) -> list[bytes]:
         gather = self.sync_fn or gather_all_tensors
         parts = gather(tensor_of(data).to(self.place), group=self.group)
         return [part.cpu().numpy().tobytes() for part in parts]
 
+    @torch.inference_mode(False)
+    def broadcast(self, data: bytes, sender: int) -> bytes:
+        source = distributed.get_global_rank(self.group, sender) if self.group else sender
+        distributed.broadcast_object_list(box := [data], source, self.group, self.place)
+        return box[0]
+
+    @torch.inference_mode(False)
     def exchange(self, data: list[bytes]) -> list[bytes]:
         sizes = torch.tensor(list(map(len, data)), device=self.place)
         coming = torch.empty_like(sizes)
@@ -72,35 +82,48 @@ class Ranks:
         return [part.numpy().tobytes() for part in received.cpu().split(splits[0])]  # type: ignore[no-untyped-call]
 
 
-def _meet(state: State, ranks: Ranks, with_kept: bool) -> tuple[State, set[int]]:
-    """All ranks' states as one, which is the same everywhere; and the ranks that were copies."""
+def _meet(state: State, ranks: Ranks, parts: list[State]) -> tuple[State, set[int]]:
+    """The ranks' last rows without the padding, and the ranks that are copies. Same on all."""
+    ends = state.fresh()
+    ends.keeps_on_device = False  # a GPU adds in any order, so ranks could disagree on a stop
+    ends.core_has_rows = any(part.core_has_rows for part in parts)
+    faults = (f"on rank {rank}, {part.fault}" for rank, part in enumerate(parts) if part.fault)
+    ends.fault = next(faults, None)
+    ledgers = [part.ledger for part in parts]
+    copies = ledger.copies(ledgers)
+
+    def find_loaders(suspected: bool) -> steps.Loaders:
+        if not (suspected or accelerate_host.in_use()):
+            return []
+        own = steps.padded_loaders() + accelerate_host.padded_loaders()
+        return [one for data in ranks.gather(pickle.dumps(own)) for one in pickle.loads(data)]
+
+    if not ends.fault:
+        counted = [one for rank, one in enumerate(ledgers) if one.rows and rank not in copies]
+        ends.kept = ledger.Meeting(counted, state.flat, find_loaders).last_rows()
+    return ends, copies
+
+
+def _parts(state: State, ranks: Ranks, with_rows: bool) -> list[State]:
     state.across_ranks = True
-    parts = [state.unpack(data, batches.CPU) for data in ranks.gather(state.pack(with_kept))]
-    whole = state.fresh()
-    whole.keeps_on_device = False  # a GPU adds in any order, so ranks could disagree on a stop
-    copies = ledger.copies([part.ledger for part in parts])
-    counted = []
-    for rank, part in enumerate(parts):
-        part.fault = part.fault and f"on rank {rank}, {part.fault}"
-        counted += [part.ledger] if part.ledger.rows and rank not in copies else []
-        part.ledger = ledger.Ledger()
-        if rank in copies:
-            whole.kept += [batch for batch in part.kept if "row_id" in batch]
-        else:
-            whole.merge(part)
+    return [state.unpack(data, batches.CPU) for data in ranks.gather(state.pack(with_rows))]
 
-    def find_loaders(shards: int) -> steps.Loaders:
-        found = ranks.gather(pickle.dumps(steps.padded_loaders(shards)))
-        return [loader for data in found for loader in pickle.loads(data)]
 
-    if not whole.fault:
-        whole.kept += ledger.Meeting(counted, state.flat, find_loaders).last_rows()
-    return whole, copies
+def _add(whole: State, part: State, is_copy: bool) -> None:
+    part.ledger = ledger.Ledger()
+    if is_copy:
+        whole.kept += [batch for batch in part.kept if "row_id" in batch]
+    else:
+        whole.merge(part)
 
 
 def merged(state: State, ranks: Ranks) -> State:
     """The rows of all ranks, each once, on every rank."""
-    return _meet(state, ranks, with_kept=True)[0]
+    parts = _parts(state, ranks, with_rows=True)
+    whole, copies = _meet(state, ranks, parts)
+    for rank, part in enumerate(parts):
+        _add(whole, part, rank in copies)
+    return whole
 
 
 def with_all_rows(state: State, ranks: Ranks) -> Any:
@@ -109,11 +132,16 @@ def with_all_rows(state: State, ranks: Ranks) -> Any:
 
 def value(state: State, ranks: Ranks) -> Any:
     """The value over all ranks. Where the plan can split the metric, each finishes its share."""
-    if ranks.sync_fn or not plan.shuffles(state.core):
+    if ranks.sync_fn:
         return merged(state, ranks).value()
-    ends, copies = _meet(state, ranks, with_kept=False)
-    if ends.core_has_rows:  # from a checkpoint or a merge, and no longer in columns
-        return merged(state, ranks).value()
+    parts = _parts(state, ranks, with_rows=False)
+    ends, copies = _meet(state, ranks, parts)
+    # Rows in the core, from a checkpoint or a merge, are no longer columns that the plan can read.
+    if ends.core_has_rows or not plan.shuffles(state.core):
+        for sender in range(len(parts)):  # one at a time, so memory does not grow with the ranks
+            data = ranks.broadcast(state.pack() if sender == ranks.rank else b"", sender)
+            _add(ends, state.unpack(data, batches.CPU), sender in copies)
+        return ends.value()
     ends.raise_fault()
     held = sum(map(length, state.kept))
     own = [batch for batch in state.kept if "row_id" in batch or ranks.rank not in copies]
@@ -125,13 +153,11 @@ def value(state: State, ranks: Ranks) -> Any:
     firsts: dict[int, Tensor] = {}
 
     def read(one_in: int) -> Iterator[dict[str, Any]]:
-        draw = torch.Generator().manual_seed(ranks.rank)
+        draw = np.random.default_rng(ranks.rank).random
         for index, batch in enumerate(own):
             batch = batches.selected(batch, firsts[index]) if index in firsts else batch
             if one_in > 1:
-                batch = batches.selected(
-                    batch, torch.rand(length(batch), generator=draw) < 1 / one_in
-                )
+                batch = batches.selected(batch, torch.from_numpy(draw(length(batch)) < 1 / one_in))
             if length(batch := state.flat(batch)):
                 yield batches.arguments(batch)
 

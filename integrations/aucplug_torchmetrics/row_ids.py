@@ -71,13 +71,13 @@ def firsts_across_ranks(
     for batch, (start, stop) in zip(named.values(), spans, strict=True):
         spread = batch["row_id"].numpy().view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         part[start:stop] = (spread >> np.uint64(32)) % np.uint64(cluster.parts)
-    keep, clashes = torch.ones(len(part), dtype=torch.bool), []
+    keep, clashes = torch.from_numpy(np.ones(len(part), bool)), []
     for turn in range(rounds):
-        rows, marked = np.flatnonzero(part % rounds == turn), [torch.empty(0, 2, dtype=torch.int64)]
+        rows, marked = np.flatnonzero(part % rounds == turn), [np.empty((0, 2), np.int64)]
         for batch, (start, stop) in zip(named.values(), spans, strict=True):
             inside = torch.from_numpy(rows[slice(*rows.searchsorted([start, stop]))] - start)
-            marked.append(_marked(taken(batch, inside), ignore_index))
-        judges, asked = part[rows] // rounds, torch.cat(marked).numpy()
+            marked.append(_marked(taken(batch, inside), ignore_index).numpy())
+        judges, asked = part[rows] // rounds, np.concatenate(marked)
         got = ranks.exchange([asked[judges == rank].tobytes() for rank in range(len(cluster.rows))])
         judged = np.frombuffer(bytearray().join(got), np.int64).reshape(-1, 2)
         first, unlike = _firsts(torch.from_numpy(judged))

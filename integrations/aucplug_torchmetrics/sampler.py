@@ -59,7 +59,9 @@ class UnpaddedSampler(DistributedSampler[int]):
     def __iter__(self) -> Iterator[int]:
         rows, trainer = self._rows(), lightning_host.trainer()
         uneven = len(self.dataset) % self.num_replicas  # type: ignore[arg-type]
+        # Ranks that share one model must get the same rows, and only a Trainer says which do.
         guessed = trainer is None and self._num_replicas is None and self.num_replicas > 1
+        guessed |= trainer is not None and self.num_replicas != _layout()["num_replicas"]
         trains = trainer is not None and not lightning_host.is_evaluating()
         if (uneven and trains) or ((uneven or guessed) and _model_is_sharded(trainer)):
             raise InputError(

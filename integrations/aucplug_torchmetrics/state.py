@@ -218,17 +218,17 @@ class State:
         except (InputError, UndefinedMetricError):
             return self.fresh().quiet_value() if isinstance(self.core, MetricSet) else math.nan
 
-    def pack(self, with_kept: bool = True) -> bytes:
-        """The state as bytes, which no cast of a model alters and any backend can gather."""
+    def pack(self, with_rows: bool = True) -> bytes:
+        """The state as bytes, which no cast of a model alters and any backend can carry."""
         self._flush(patient=True)
         content = {
-            "core": batches.tensor_of(self.core.to_bytes()),
+            "core": batches.tensor_of((self.core if with_rows else self.core.fresh()).to_bytes()),
             "ignore_index": self.ignore_index,
             "core_has_rows": self.core_has_rows,
             "waiting_scores": self.waiting_scores,
             "fault": self.fault,
             "waiting": list(map(batches.stored, batches.joined(self.waiting))),
-            "kept": list(map(batches.stored, self.kept if with_kept else [])),
+            "kept": list(map(batches.stored, self.kept if with_rows else [])),
             # Copied, since torch saves all of the memory that a slice lies in.
             "ledger": self.ledger.converted(lambda batch: batches.stored(batches.copied(batch))),
         }

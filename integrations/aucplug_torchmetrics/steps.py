@@ -22,7 +22,8 @@ class Step(NamedTuple):
     lenient: bool  # padding that cannot be confirmed is counted, not refused
 
 
-# Outside a step, the loaders that rows may have come from: a rank's samples, and the padding.
+# Outside a step, the loaders that rows may have come from: a rank's samples, and the padding,
+# which is -1 if it cannot be found among the rows.
 Loaders = list[tuple[int, int]]
 
 
@@ -49,7 +50,6 @@ def padding_of(sampler: Any) -> int:
     return total and max(total - len(sampler.dataset), 0)
 
 
-def padded_loaders(shards: int) -> Loaders:
+def padded_loaders() -> Loaders:
     """Those of this process, for a loop that no host runs."""
-    samplers = [sampler for sampler in alive(DistributedSampler) if padding_of(sampler)]
-    return [(len(one), padding_of(one)) for one in samplers if one.num_replicas == shards]
+    return [(len(one), padding_of(one)) for one in alive(DistributedSampler) if padding_of(one)]

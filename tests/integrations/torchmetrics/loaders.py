@@ -177,6 +177,12 @@ def training_under_accelerate():
     return "has a value" if np.isfinite(accelerate(default(shuffle=True), step)).all() else ""
 
 
+def after_the_loop(update):
+    loader, collection = Accelerator(cpu=True).prepare(default()), metrics()
+    update(collection, *map(torch.cat, zip(*loader, strict=True)))
+    return [value.item() for value in collection.compute().values()]
+
+
 def fabric(loader):
     host = L.Fabric(
         accelerator="cpu", strategy="ddp", devices=RANKS, plugins=LightningEnvironment()
@@ -204,7 +210,9 @@ CASES = {
     "lightning, one repeat": (lambda: lightning(default(rows(203))), rows(203)),
     "lightning, batches of one": (lambda: lightning(default(rows(23), 1)), rows(23)),
     "lightning, one batch": (lambda: lightning(default(size=500)), ALL),
-    "lightning, no inference mode": (lambda: lightning(default(), inference_mode=False), ALL),
+    # Lightning uses inference mode with NCCL, but never with gloo.
+    "lightning, inference mode": (torch.inference_mode()(lambda: lightning(default())), ALL),
+    "own loop, inference mode": (torch.inference_mode()(lambda: loop(default(), named)), ALL),
     "lightning, string ids": (lambda: lightning(default(), string_ids), ALL),
     "lightning, jitter": (lambda: lightning(default(), jittered), ALL),
     "lightning, two updates": (lambda: lightning(default(), in_two_calls), DOUBLED),
@@ -231,6 +239,12 @@ CASES = {
     "tensor parallel": (lambda: lightning(default(), shard=tensor_parallel), ALL),
     "tensor parallel, row_id": (lambda: lightning(default(), named, shard=tensor_parallel), ALL),
     "tensor parallel, unpadded": (lambda: lightning(unpadded(), shard=tensor_parallel), ALL),
+    "tensor parallel, unpadded by hand": (
+        lambda: lightning(
+            default(EVEN, sampler=at.UnpaddedSampler(EVEN, RANKS, 0)), shard=tensor_parallel
+        ),
+        "sharded model",
+    ),
     "fsdp": (lambda: lightning(default(), shard=fully_sharded), ALL),
     "fsdp, unpadded": (lambda: lightning(unpadded(), shard=fully_sharded), "sharded model"),
     "own loop, sharded, unpadded": (own_loop_of_a_sharded_model, "sharded model"),
@@ -278,6 +292,8 @@ CASES = {
     "accelerate, gathered untrimmed": (lambda: accelerate(default(), gather="gather"), ALL),
     "accelerate, filtered": (lambda: accelerate(default(), filtered(plain)), REFUSED),
     "accelerate, filtered, cured": (lambda: accelerate(default(), filtered(named)), UNFILTERED),
+    "accelerate, after the loop": (lambda: after_the_loop(plain), REFUSED),
+    "accelerate, after the loop, cured": (lambda: after_the_loop(named), ALL),
     "accelerate, training": (training_under_accelerate, "has a value"),
     "accelerate, unpadded": (lambda: accelerate(unpadded()), ALL),
     "accelerate, sharded twice": (
