@@ -66,7 +66,7 @@ def one_rank(rank, store, rows):
         if rank < size:
             columns["group_id"] = torch.from_numpy(users(rows * size)[rank::size].copy())
             for row, (kind, names) in enumerate(WORK.values()):
-                measure(kind, names, size, 20_000)  # loads the kernels
+                measure(kind, names, size, rows // 4)  # loads the code
                 peaks[row, column] = measure(kind, names, size, rows)
         distributed.barrier()
     distributed.all_reduce(peaks, distributed.ReduceOp.MAX)

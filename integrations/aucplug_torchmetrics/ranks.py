@@ -17,8 +17,9 @@ from aucplug_torchmetrics.batches import length, tensor_of
 from aucplug_torchmetrics.state import State
 
 # Work on a part of a rank's rows at a time, so that scratch memory is small beside them.
-_PIECES = 16
+_PIECES = 8
 _FEWEST_PIECE_ROWS = 8192
+_SEED = 0x5A3B1E  # not a small number, whose draws may also have made the user's rows
 
 
 @cache
@@ -153,7 +154,7 @@ def value(state: State, ranks: Ranks) -> Any:
     firsts: dict[int, Tensor] = {}
 
     def read(one_in: int) -> Iterator[dict[str, Any]]:
-        draw = np.random.default_rng(ranks.rank).random
+        draw = np.random.default_rng([_SEED, ranks.rank]).random
         for index, batch in enumerate(own):
             batch = batches.selected(batch, firsts[index]) if index in firsts else batch
             if one_in > 1:

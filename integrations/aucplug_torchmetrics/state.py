@@ -131,7 +131,7 @@ class State:
             batch, arrival = self.leaving[0]
             if not (patient or (arrival and arrival.query())):
                 break
-            if arrival:
+            if patient and arrival:
                 arrival.synchronize()
             self._take_in(batches.moved(batch, CPU))
             del self.leaving[0]

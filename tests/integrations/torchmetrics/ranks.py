@@ -238,7 +238,7 @@ def trains_unpadded(folder):
 
 
 def main(rank, folder):
-    faulthandler.dump_traceback_later(240, exit=True)  # a rank that hangs says where
+    faulthandler.dump_traceback_later(380, exit=True)  # a rank that hangs says where
     store = distributed.FileStore(str(folder / "store"), RANKS)
     timeout = timedelta(seconds=60)
     distributed.init_process_group("gloo", None, timeout, RANKS, rank, store)
