@@ -182,6 +182,11 @@ class MetricSet(Accumulator):
         return self._reader.read_scores(targets, y_score, name)
 
     def check_rows(self, batch: Batch, name: str = "y_score") -> None:
+        if batch.negative_label == -1 and self.pos_label is None:
+            for metric in self.metrics:
+                if metric.label_kind == "real":  # alone, it would see -1; here it would see 0
+                    cure = f"{metric.title} takes labels as numbers, so pass 0/1, or list it apart"
+                    raise InputError("marks a class with -1", cure, argument="y_true")
         for metric in self._keepers().values():
             metric.check_rows(batch, name)
 

@@ -94,3 +94,17 @@ def test_a_parameter_that_is_not_kept_is_named():
 
     with pytest.raises(TypeError, match="Loose does not keep its parameter 'options'"):
         MetricSet([Loose()])
+
+
+def test_labels_as_numbers_do_not_change_with_the_company():
+    class Hinge(SumMetric):
+        label_kind = "real"
+
+        def terms(self, rows):
+            return [np.maximum(1 - rows.labels * rows.scores, 0)]
+
+    signs = 2 * Y - 1
+    with pytest.raises(InputError, match=r"Hinge takes labels as numbers.*list it apart"):
+        MetricSet([aucplug.AUC(), Hinge()]).update(signs, P)
+    alone = MetricSet([Hinge()]).update(signs, P).compute()
+    assert alone == pytest.approx({"hinge": np.mean(1 - signs * P)})
