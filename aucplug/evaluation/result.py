@@ -112,16 +112,17 @@ class Evaluation(Table):
         if not self.row_count:
             return super().__repr__()
         models = [*dict.fromkeys(self["score"].tolist())]
+        each = len(models) * len(set(self["metric"].tolist()))
         grid: dict[Any, list[Any]] = {}
         for row, (texts, score, metric) in enumerate(self._places()):
-            cells = grid.setdefault((*texts, metric), [*texts, metric])
+            cells = grid.setdefault((row // each, metric), [*texts, metric])
             cells.append(self._cell(row))
             if "verdict" in self and score != models[0]:
                 cells.append(self._verdict(row))
         header = [*[*self][: len(self.slice_texts[0])], "metric", models[0]]
         for model in models[1:]:
             header += [model, "verdict"] if "verdict" in self else [model]
-        lines, slices = [*grid.values()], len(set(self.slice_texts))
+        lines, slices = [*grid.values()], self.row_count // each
         shown = len(lines) // slices * _MOST_SLICES_SHOWN
         text = aligned([header, *lines[:shown]], left=len(self.slice_texts[0]) + 1)
         rest = f"\n... and {slices - _MOST_SLICES_SHOWN:,} more slices"

@@ -127,8 +127,6 @@ def _read_column(column: Any, name: str, limit: int) -> tuple[Array, Array, list
     codes = np.full(len(present), len(values), np.int32)
     codes[present] = found
     texts = [*_as_text(values), MISSING]
-    if MISSING in texts[:-1]:
-        raise InputError(f"{name} holds both nulls and {MISSING!r}, their name; fill the nulls")
     if values.dtype.kind in "fmM":
         return codes, np.append(values, np.array([None], values.dtype)), texts
     return codes, np.array([*values.tolist(), None], object), texts

@@ -144,5 +144,5 @@ def test_no_slice_is_lost_to_another_of_the_same_name():
     assert table["value"].tolist() == [0, 1]
     with pytest.raises(InputError, match="same key"):
         table.to_dict()
-    with pytest.raises(InputError, match="fill the nulls"):
-        evaluate(frame, AUC(), label="y", score="s", by="c")
+    printed = repr(evaluate(frame, AUC(), label="y", score="s", by="c")).splitlines()
+    assert [line.split()[-1] for line in printed] == ["s", "1.0000", "0.0000"]
