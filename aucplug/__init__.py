@@ -9,6 +9,7 @@ from aucplug.errors import (
     UndefinedMetricWarning,
     needs_extra,
 )
+from aucplug.evaluation.result import Evaluation
 from aucplug.evaluation.segments import by_segment
 from aucplug.evaluation.walk import evaluate
 from aucplug.inputs.ids import GroupIds
@@ -68,6 +69,7 @@ __all__ = [
     "BucketedGAUC",
     "CalibrationRatio",
     "Comparison",
+    "Evaluation",
     "Gini",
     "GroupIds",
     "GroupMetric",
@@ -121,3 +123,17 @@ __all__ = [
     "score_table",
     "unpickle",
 ]
+
+# So that pickles of results name public paths. Metrics do so through `unpickle`.
+for _kind in (
+    Alert,
+    Comparison,
+    Evaluation,
+    GroupIds,
+    Interval,
+    Report,
+    ScoreTable,
+    SliceComparison,
+    Table,
+):
+    _kind.__module__ = __name__

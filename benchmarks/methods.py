@@ -1,4 +1,4 @@
-"""The table on docs/choosing.md: each method's error, memory and time on the same rows."""
+"""The table on docs/benchmarks.md: each method's error, memory and time on the same rows."""
 
 import tracemalloc
 from functools import partial

@@ -1,5 +1,6 @@
 """Every example, and every Python and shell block of the manual, runs as a user would run it."""
 
+import ast
 import doctest
 import importlib
 import os
@@ -72,6 +73,13 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("source", SOURCES, ids=str)
 def test_docstring_examples(source):
     name = ".".join(source.with_suffix("").parts).removesuffix(".__init__")
-    failed, attempted = doctest.testmod(importlib.import_module(name))
-    assert attempted
-    assert not failed
+    text = (ROOT if name.startswith("aucplug.") else ROOT / "integrations") / source
+    # By the source, since doctest passes over what gives a public path as its module.
+    nodes = ast.walk(ast.parse(text.read_text(encoding="utf-8")))
+    documented = ast.Module | ast.ClassDef | ast.FunctionDef
+    runner, names = doctest.DocTestRunner(), vars(importlib.import_module(name))
+    for node in nodes:
+        if isinstance(node, documented) and (docstring := ast.get_docstring(node)):
+            runner.run(doctest.DocTestParser().get_doctest(docstring, names, name, str(text), 0))
+    assert runner.tries
+    assert not runner.failures

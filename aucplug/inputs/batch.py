@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
+from operator import attrgetter, is_not
 from typing import Any
 
 import numpy as np
@@ -80,8 +82,18 @@ class Batch:
         scores = check_scores(y_score, name)
         if len(scores) != len(self.positive):
             raise length_error(name, len(scores), len(self))
-        rest = self.negative_label, self.grades, self.known, self.segments, None, self.clusters
-        return Batch(self.positive, scores, self.weights, self.ids, *rest)
+        return Batch(
+            self.positive,
+            scores,
+            self.weights,
+            self.ids,
+            self.negative_label,
+            self.grades,
+            self.known,
+            self.segments,
+            None,
+            self.clusters,
+        )
 
     @property
     def width(self) -> int:
@@ -135,6 +147,10 @@ class Batch:
         return whole
 
 
+class NumberedNames(tuple[Any, ...]):
+    """Names of columns whose places say which class they are, so that they cannot be moved."""
+
+
 def places_of(wanted: Sequence[Any] | None, names: Sequence[Any] | None) -> list[int] | None:
     """Where each wanted name stands among `names`; None if the columns go by position."""
     if wanted is None or names is None:
@@ -142,6 +158,11 @@ def places_of(wanted: Sequence[Any] | None, names: Sequence[Any] | None) -> list
     places = {str(name): place for place, name in enumerate(names)}
     found = [places.get(str(name), -1) for name in wanted]
     if -1 not in found and len(places) == len(names):
+        if NumberedNames in (type(wanted), type(names)) and found != sorted(found):
+            raise InputError(
+                f"y_score has the columns {list(names)}, but earlier rows had {list(wanted)}; "
+                "classes 0 to k - 1 go by position, so keep one order"
+            )
         return found
     if any(place not in (-1, index) for index, place in enumerate(found)):
         raise InputError(
@@ -172,11 +193,11 @@ _STAND_INS: dict[str, Callable[[Batch], Array]] = {
 def _joined(parts: Sequence[Batch], join: Callable[[Sequence[Array]], Array]) -> Batch:
     """The arrays of `parts`, joined. One that only some parts have is made up for the others."""
     whole = Batch(join([part.positive for part in parts]), join([part.scores for part in parts]))
-    for part in parts:
-        whole.negative_label = same_negative(whole.negative_label, part.negative_label, None)
+    for label in dict.fromkeys([part.negative_label for part in parts]):
+        whole.negative_label = same_negative(whole.negative_label, label, None)
     for name, stand_in in _STAND_INS.items():
-        given = [getattr(part, name) for part in parts]
-        if any(values is not None for values in given):
+        given = [*map(attrgetter(name), parts)]
+        if any(map(is_not, given, repeat(None))):
             pairs = zip(parts, given, strict=True)
             setattr(whole, name, join([stand_in(p) if a is None else a for p, a in pairs]))
     return whole

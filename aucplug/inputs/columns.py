@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aucplug.errors import InputError
-from aucplug.inputs.batch import Batch, check_targets, length_error, places_of
+from aucplug.inputs.batch import Batch, NumberedNames, check_targets, length_error, places_of
 from aucplug.inputs.containers import (
     as_column,
     library_of,
@@ -216,5 +216,6 @@ class ColumnReader:
         batch = Batch.side_by_side(parts, None if self.names else targets.names or names)
         batch.weights = targets.weights
         if of_classes:
+            batch.names = batch.names and NumberedNames(batch.names)
             batch.scores = _class_probabilities(batch, self.from_logits, name)
         return batch

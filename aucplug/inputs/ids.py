@@ -137,6 +137,26 @@ class GroupIds:
     def __getitem__(self, rows: Any) -> "GroupIds":
         return self.of([column.take(rows) for column in self.columns])
 
+    def __getstate__(self) -> list[Any]:
+        # Plain arrays, so that a pickle names no private class.
+        return [
+            ids.values.astype(ids.kind, copy=False)
+            if ids.words is None
+            else (ids.values, vars(ids.words))
+            for ids in self.columns
+        ]
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, tuple):  # from release 0.1.0
+            self.columns = state[1]["columns"]
+            return
+        self.columns = tuple(
+            IdColumn(part[0], words.Words(**part[1]))
+            if isinstance(part, tuple)
+            else read_column(part)
+            for part in state
+        )
+
     def __repr__(self) -> str:
         return f"<GroupIds of {len(self):,} rows>"
 

@@ -93,7 +93,9 @@ class Accumulator(Stored):
 
     def add(self, batch: Batch) -> Self:
         """Take in rows that `read` has checked."""
-        return self.advance(lambda state: state.added(batch))
+        with self._lock:  # `advance`, without the two calls that small batches would feel
+            self._state = self._state.added(batch)
+        return self
 
     def merge(self, other: Self) -> Self:
         """Add the rows of `other`, which is left as it is, and return this metric."""

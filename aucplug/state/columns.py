@@ -67,7 +67,7 @@ class Columns(NamedTuple):
             "columns": [state.to_stored() for state in self.states],
             "positives": self.positives,
             "negative_label": self.negative_label,
-            "names": self.names,
+            "names": self.names and [*self.names],
         }
 
     def restored(self, stored: dict[str, Any]) -> "Columns":

@@ -1,5 +1,6 @@
 """A store of checked rows, with no slack and a cheap append."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,19 +33,22 @@ class Rows(NamedTuple):
     negative_label: Label | None = None
 
     def added(self, batch: Batch) -> "Rows":
-        label = same_negative(self.negative_label, batch.negative_label, batch.positive)
+        label = self.negative_label
+        if label != batch.negative_label:
+            label = same_negative(label, batch.negative_label, batch.positive)
         return self._with(batch.copy(), label)
 
     def merged(self, other: "Rows") -> "Rows":
         label = same_negative(self.negative_label, other.negative_label, None)
-        return self._with(other.batch(), label)
+        return self._with(copy(other.batch()), label)
 
     def _with(self, batch: Batch, label: Label | None) -> "Rows":
         grouped, blocks, loose, rows, loose_rows, _ = self
         count = len(batch.positive)
         if count and rows:
             first = (blocks or loose)[0]
-            require_same_segmenting(first.segments is None, batch.segments is None)
+            if first.segments is not batch.segments:
+                require_same_segmenting(first.segments is None, batch.segments is None)
             if first.ids is not None and batch.ids is not None:
                 if (ids := batch.ids.like(first.ids)) is None:
                     # The kept ids must change type instead; joining raises if they cannot.
@@ -76,7 +80,8 @@ class Rows(NamedTuple):
     def batch(self) -> Batch:
         """All rows as one batch, which may share the store's memory."""
         whole = Batch.concatenate([*map(_unpacked, self.blocks), *self.loose])
-        return replace(whole, negative_label=self.negative_label)
+        label = self.negative_label
+        return whole if whole.negative_label == label else replace(whole, negative_label=label)
 
     def describe(self) -> str:
         return f"{self.rows:,} rows"
@@ -115,7 +120,11 @@ def batch_to_stored(batch: Batch) -> dict[str, Any]:
     packed = _packed(batch)
     stored = {name: getattr(packed, name) for name in ("positive", "scores", "weights")}
     stored |= {"ids": batch.ids.to_state() if batch.ids else None}
-    optional = {"grades": batch.grades, "known": packed.known, "names": batch.names}
+    optional = {
+        "grades": batch.grades,
+        "known": packed.known,
+        "names": batch.names and [*batch.names],
+    }
     optional["segments"] = batch.segments.to_state() if batch.segments else None  # type: ignore[assignment]
     stored |= {name: value for name, value in optional.items() if value is not None}
     return stored | {"negative_label": batch.negative_label}

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pickle
 import tracemalloc
 import zipfile
 
@@ -149,3 +150,20 @@ def test_saving_never_replaces_a_pipe_or_device(tmp_path):
     with pytest.raises(OSError, match="not a regular file"):
         METRICS[0].save(tmp_path / "pipe")
     assert (tmp_path / "pipe").is_fifo()
+
+
+def test_pickles_of_results_name_only_public_paths():
+    frame = {"y": LABELS, "p": SCORES, "user": USERS}
+    ids = aucplug.GroupIds([USERS, np.array(LABELS, bool), np.arange(6).astype("M8[D]")])
+    results = [
+        ids,
+        aucplug.score_table(LABELS, SCORES),
+        aucplug.evaluate(frame, [AUC()], label="y", score={"a": "p", "b": "p"}, level=0.9),
+        aucplug.compare_by_slice(LABELS, SCORES, SCORES, USERS),
+        METRICS[2].per_group(),
+    ]
+    data = pickle.dumps(results)
+    assert b"aucplug." not in data
+    copies = pickle.loads(data)
+    assert repr(copies) == repr(results)
+    assert repr(copies[0].to_numpy()) == repr(ids.to_numpy())

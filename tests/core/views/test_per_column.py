@@ -282,3 +282,11 @@ def test_ignored_cells_and_weights_for_each_cell(ignored):
     rows = known[:, 0]
     metric.reset().update(np.where(rows, CLASSES, ignored), SCORES)
     assert metric.compute() == close(roc_auc_score(CLASSES[rows], SCORES[rows], multi_class="ovr"))
+
+
+def test_numbered_classes_refuse_named_columns_that_change_places():
+    first, second = (pd.DataFrame(SCORES, columns=list(names)) for names in ("abc", "bca"))
+    metric = aucplug.from_bytes(PerColumn(AUC()).update(CLASSES, first).to_bytes())
+    with pytest.raises(InputError, match="go by position, so keep one order"):
+        metric.update(CLASSES, second)
+    assert metric.update(CLASSES, first).per_column()["column"].tolist() == list("abc")
