@@ -22,7 +22,7 @@ from aucplug.errors import InputError
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.ids import GroupIds
 from aucplug.kernels.jit import Array
-from aucplug.metrics.base import Metric, RowMetric
+from aucplug.metrics.base import Metric, RowMetric, goes_with_value
 from aucplug.metrics.metric_set import outcome
 from aucplug.metrics.summed import SumMetric
 from aucplug.state.columns import positive_weight
@@ -50,18 +50,23 @@ class Route(Enum):
 
 
 def route_of(metric: Metric, sums_by_unit: bool = False) -> Route:
-    if not isinstance(metric, RowMetric):
-        if any(isinstance(setting, Metric) for setting in metric.settings.values()):
-            return Route.WHOLE  # it wraps another, and what it keeps of that is its own affair
+    if isinstance(metric, SumMetric):
         return Route.BY_UNIT if sums_by_unit and has_moments(metric) else Route.IN_PLACE
+    if not isinstance(metric, RowMetric):
+        # What a metric keeps of another that it wraps is its own affair.
+        wraps = any(isinstance(setting, Metric) for setting in metric.settings.values())
+        return Route.WHOLE if wraps else Route.IN_PLACE
     if has_moments(metric):
         return Route.BY_UNIT
-    ranked = metric.over_scores and metric.label_kind == "binary" and not metric.needs_groups
-    return Route.BY_SCORE if ranked else Route.WHOLE
+    ranked = metric.over_scores and goes_with_value(metric, "over_scores")
+    splits = ranked and metric.label_kind == "binary" and not metric.needs_groups
+    return Route.BY_SCORE if splits else Route.WHOLE
 
 
 def seeded(metric: Any, partition: int) -> Any:
     """`metric` with no rows and, if it samples, a seed of its own: partitions may be alike."""
+    if isinstance(metric, RowMetric | SumMetric):  # a user's settings may have any names
+        return metric.fresh()
     changes: dict[str, Callable[[Any], Any]] = {
         "seed": lambda seed: seed << 32 | partition,
         "metric": lambda inner: seeded(inner, partition),

@@ -74,8 +74,7 @@ class Metric(Accumulator):
     @property
     def has_influence(self) -> bool:
         """Whether an `influence` goes with `value`. An inherited one does not serve a new value."""
-        classes = map(vars, type(self).mro())
-        return "influence" in next(own for own in classes if "influence" in own or "value" in own)
+        return goes_with_value(self, "influence")
 
     def measure(self, rows: RowView) -> float:
         """`value` of any rows, as a float. Raises UndefinedMetricError rather than give NaN."""
@@ -167,6 +166,12 @@ class Metric(Accumulator):
         """A name for logs, such as ``auc_grouped_uniform``, that tells settings apart."""
         base = self.base_name or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
         return log_name(base, self.changed_settings())
+
+
+def goes_with_value(metric: Metric, name: str) -> bool:
+    """Whether the member of this name was declared with the metric's `value`, or after it."""
+    owners = map(vars, [metric, *type(metric).mro()])
+    return name in next(own for own in owners if name in own or "value" in own)
 
 
 def log_name(base: str, settings: dict[str, Any]) -> str:

@@ -124,3 +124,6 @@ class GroupMetric(MeanOverGroups, RowMetric):
 
     def value(self, rows: RowView) -> float:
         return self.each_group(rows).totals().mean()
+
+    def value_of(self, state: Rows) -> float:
+        return RowMetric.value_of(self, state)  # through `value`, which a subclass may replace

@@ -4,6 +4,7 @@ import inspect
 import io
 import json
 import os
+import sys
 import zipfile
 from abc import ABC, abstractmethod
 from copy import deepcopy
@@ -134,6 +135,13 @@ def _read_array(archive: zipfile.ZipFile, name: str, file_size: int) -> Array:
     return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape)
 
 
+def _class_named(name: str) -> type[Stored]:
+    # When a script's class comes back from a worker, cloudpickle makes an empty one of its name.
+    latest = _CLASSES[name]
+    in_use = getattr(sys.modules.get(latest.__module__), latest.__qualname__, None)
+    return in_use if inspect.isclass(in_use) and issubclass(in_use, Stored) else latest
+
+
 def _read(file: IO[bytes], source: str) -> Any:
     size = file.seek(0, os.SEEK_END)
 
@@ -150,7 +158,7 @@ def _read(file: IO[bytes], source: str) -> Any:
                 "read a file from --save-state with `aucplug merge FILE --json`; for any other, "
                 "upgrade aucplug or import the module that defines it"
             )
-        return unpickle(_CLASSES[value["$class"]], value["settings"], value["state"])
+        return unpickle(_class_named(value["$class"]), value["settings"], value["state"])
 
     try:
         with zipfile.ZipFile(file) as archive:
