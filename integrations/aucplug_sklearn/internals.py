@@ -1,5 +1,8 @@
 """All that the plugin reads of scikit-learn beyond its documented interface."""
 
+import inspect
+import sys
+from traceback import walk_stack
 from typing import Any, NoReturn
 
 from sklearn.feature_selection import SequentialFeatureSelector
@@ -43,6 +46,16 @@ def is_choosing() -> bool:
     fold = running(_fit_and_score)
     in_search = fold and fold["candidate_progress"]
     return bool(in_search or running(*_SELECTORS))
+
+
+def is_selecting_features(scorer: Any) -> bool:
+    """Whether a `SequentialFeatureSelector`, in any thread, is being fitted with this scorer.
+
+    Its workers see only plain cross-validation, and are sent the scorer from a thread of joblib's.
+    """
+    fit = inspect.unwrap(SequentialFeatureSelector.fit).__code__
+    frames = (frame for top in sys._current_frames().values() for frame, _ in walk_stack(top))
+    return any(f.f_code is fit and f.f_locals["self"].scoring is scorer for f in frames)
 
 
 def may_refit_on(name: str) -> bool:

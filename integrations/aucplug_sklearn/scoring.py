@@ -46,6 +46,8 @@ class scorer(internals.ScorerProtocol):
         `predict` is for regressors and rankers only.
     """
 
+    _selects_features = False  # true of the copies that a selector sends to its workers
+
     def __init__(
         self,
         metric: Metrics,
@@ -108,7 +110,9 @@ class scorer(internals.ScorerProtocol):
             metric, y, scores = rows_for(self.metric, estimator, X, y_true, self.response_method)
             metric.update(y, scores, group_id, sample_weight=sample_weight)
             # A fold that has no value for one candidate has none for any, so none can be chosen.
-            return self._upward(metric.compute(strict=internals.is_choosing()))
+            chooses = self._selects_features or internals.is_choosing()
+            strict = chooses or internals.is_selecting_features(self)
+            return self._upward(metric.compute(strict=strict))
         except (InputError, UndefinedMetricError) as error:
             if str(getattr(error, "argument", "")).startswith("y_score"):
                 raise  # this candidate's own failure, which `error_score` is for
@@ -175,6 +179,10 @@ class scorer(internals.ScorerProtocol):
         for name, alias in self._requests.items():
             request.score.add_request(param=name, alias=alias)
         return request
+
+    def __getstate__(self) -> dict[str, Any]:
+        is_selecting = internals.is_selecting_features(self)
+        return vars(self) | ({"_selects_features": True} if is_selecting else {})
 
     def __repr__(self) -> str:
         options = {name: getattr(self, name) for name in ("index", "column", "response_method")}

@@ -1,5 +1,8 @@
 """Each guard that reads scikit-learn's internals, so that a change there fails here."""
 
+from copy import deepcopy
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,6 +95,15 @@ ONE_CLASS = [(np.arange(400), np.arange(400)), (np.arange(400), np.flatnonzero(y
 def test_nothing_is_chosen_on_a_fold_that_has_no_value(kind):
     with pytest.raises(UndefinedMetricError, match="only one class"):
         CHOOSERS[kind](scoring=scorer(AUC()), cv=ONE_CLASS).fit(X, y)
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_nor_by_a_selector_with_workers(backend):
+    scoring = scorer(AUC())
+    with joblib.parallel_config(backend), pytest.raises(UndefinedMetricError, match="one class"):
+        CHOOSERS["forward"](scoring=scoring, cv=ONE_CLASS, n_jobs=2).fit(X, y)
+    with pytest.warns(UndefinedMetricWarning):
+        assert np.isnan(cross_val_score(MODEL, X, y, scoring=deepcopy(scoring), cv=ONE_CLASS)[1])
 
 
 def test_cross_validation_reports_such_a_fold_as_nan():
