@@ -151,6 +151,8 @@ def table(cluster: Cluster, request: Request, judge: Judge | None, strict: bool)
     numbers, head = range(len(listed)), (request, values, texts, counts)
     if judge is not None:
         samplings = [[_with_premise(results, n, name, scores) for n in numbers] for name in names]
+        gaps = sum(one.units.name == _NO_INTERVAL for row in samplings for one in row)
+        judge = replace(judge, untested=gaps * (len(request.models) - 1))
         return _admitting_gaps(judged_table(*head, samplings, judge, strict))
 
     def outcomes(number: int, name: str | None) -> list[Outcome]:

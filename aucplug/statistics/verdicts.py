@@ -85,6 +85,8 @@ class Judge:
 
     level: float
     method: str = "guarded"
+    # Comparisons that belong to the table but could not be tested. They count as a p-value of 1.
+    untested: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "level", check_share("level", self.level, ends=False))
@@ -169,7 +171,8 @@ class Judge:
         tests = [self._test(cell.metric, cell.sampling.estimate(first, r)) for cell, r in pairs]
         corrected = [(test.p_value, 1) for test in tests]
         if self._guarded and len(tests) > 1:
-            corrected = _holm([test.p_value for test in tests], risk)
+            p_values = [test.p_value for test in tests] + [1.0] * self.untested
+            corrected = _holm(p_values, risk)[: len(tests)]
         found = []
         for (cell, rival), test, (p_value, claims) in zip(pairs, tests, corrected, strict=True):
             old, new = (_against_chance(*cell, m, len(cells) * len(seeds)) for m in (first, rival))

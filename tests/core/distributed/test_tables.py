@@ -156,6 +156,10 @@ def test_a_slice_too_large_for_an_interval_says_so(monkeypatch):
     assert table["verdict"][large].tolist() == ["", "not judged"]
     np.testing.assert_allclose(table["value"], expected["value"], rtol=1e-12)
     np.testing.assert_allclose(table["low"], np.where(large, np.nan, expected["low"]))
+    judged = np.isfinite(table["p_value"])
+    assert (table["p_value"][judged] >= expected["p_value"][judged] * (1 - 1e-6)).all()
+    claims = max(one.claims for one in table.comparisons if one)
+    assert claims >= max(one.claims for one in expected.comparisons if one)
 
 
 @pytest.mark.parametrize("other", range(1, 5))
