@@ -1,4 +1,4 @@
-"""Exact AUC, bucketed AUC and GAUC as fast, mergeable metrics."""
+"""Fast, mergeable metrics for ranking and risk models, with intervals and verdicts."""
 
 from aucplug import moved  # noqa: F401
 from aucplug.errors import (
@@ -54,7 +54,7 @@ from aucplug.views.groups import GroupView
 from aucplug.views.rows import RowView
 from aucplug.views.score_table import ScoreTable, score_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AUC",
