@@ -17,7 +17,7 @@ from aucplug.errors import InputError, warn
 from aucplug.evaluation.request import Request
 from aucplug.evaluation.result import Evaluation
 from aucplug.evaluation.walk import judged_table, plain_table
-from aucplug.inputs import words
+from aucplug.inputs import string_ids
 from aucplug.inputs.containers import library_of
 from aucplug.inputs.id_columns import IdColumn
 from aucplug.inputs.ids import GroupIds
@@ -75,7 +75,7 @@ def _read(request: Request, frame: dict[Any, Any]) -> tuple[Scored, Found]:
     ]
     examples = np.empty(len(names), np.int64)
     examples[slices.codes] = np.arange(len(slices.codes))
-    segments = GroupIds.of([IdColumn(slices.codes, words.encode_objects(names, True)[1])])
+    segments = GroupIds.of([IdColumn(slices.codes, string_ids.encode_objects(names, True)[1])])
     found = SliceRows(names, {name: frame[name].take(examples) for name in request.by})
     return [replace(batch, segments=segments) for batch in rows], {"slices": found}
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aucplug.errors import InputError, calling
-from aucplug.inputs import words
+from aucplug.inputs import string_ids
 from aucplug.inputs.batch import length_error
 from aucplug.inputs.containers import as_column, library_of, named_columns, without_missing
 from aucplug.inputs.id_columns import IdColumn
@@ -37,7 +37,7 @@ class Categories(NamedTuple):
             raise InputError(
                 "two segments have the same name, as a/b with c and a with b/c do; rename one"
             )
-        return GroupIds.of([IdColumn(self.codes, words.encode_objects(names, True)[1])])
+        return GroupIds.of([IdColumn(self.codes, string_ids.encode_objects(names, True)[1])])
 
 
 def _as_text(values: Array) -> list[str]:

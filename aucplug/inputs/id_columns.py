@@ -12,7 +12,7 @@ from uuid import UUID
 import numpy as np
 
 from aucplug.errors import InputError
-from aucplug.inputs import words
+from aucplug.inputs import string_ids
 from aucplug.inputs.containers import (
     as_column,
     library_of,
@@ -21,7 +21,7 @@ from aucplug.inputs.containers import (
     refuse_missing_objects,
     stack_tensors,
 )
-from aucplug.inputs.words import Words
+from aucplug.inputs.string_ids import Dictionary
 from aucplug.kernels.jit import Array
 from aucplug.kernels.ordering import take
 from aucplug.kernels.threads import over_rows
@@ -34,7 +34,7 @@ class IdColumn(NamedTuple):
     """64-bit integers or times as they are, or int32 numbers into a dictionary of `words`."""
 
     values: Array
-    words: Words | None = None
+    words: Dictionary | None = None
 
     @property
     def kind(self) -> Any:
@@ -109,7 +109,7 @@ def _as_time(value: Any) -> Any:
 def _from_objects(values: Any) -> IdColumn:
     if isinstance(values[0], str | bytes):
         try:
-            return IdColumn(*words.encode_objects(values, isinstance(values[0], str)))
+            return IdColumn(*string_ids.encode_objects(values, isinstance(values[0], str)))
         except TypeError:
             pass  # something else is among them, and is named below
     values = list(values)
@@ -161,7 +161,7 @@ def _from_array(values: Array) -> IdColumn:
             raise missing_error(_NAME, int(np.isnat(values).argmax()))
         return IdColumn(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
     if kind in "US" and values.itemsize:
-        codes, distinct = words.encode_records(values)
+        codes, distinct = string_ids.encode_records(values)
         return _from_objects(distinct.tolist()).take(codes)
     return _from_objects(values if kind == "O" else values.tolist())
 
@@ -175,19 +175,21 @@ def _from_arrow(values: Any) -> IdColumn:
         _, offsets, data = chunk.buffers()
         offsets = np.frombuffer(offsets, _ARROW_OFFSETS[kind], chunk.offset + len(chunk) + 1)
         parts.append((np.frombuffer(data or b"", np.uint8), offsets[chunk.offset :]))
-    return IdColumn(*words.encode(*words.end_to_end(parts), "string" in kind))
+    return IdColumn(*string_ids.encode(*string_ids.end_to_end(parts), "string" in kind))
 
 
-def _polars_words(values: Any) -> tuple[Array, Words]:
+def _polars_words(values: Any) -> tuple[Array, Dictionary]:
     data = np.frombuffer(values.str.join("").cast(bytes).item(), np.uint8)
-    return words.encode_serially(data, words.offsets_of(values.str.len_bytes().to_numpy()), True)
+    return string_ids.encode_serially(
+        data, string_ids.offsets_of(values.str.len_bytes().to_numpy()), True
+    )
 
 
 def _from_polars(values: Any) -> IdColumn:
     kind = str(values.dtype.base_type())
     if kind == "String":
         parts = over_rows(lambda part: _polars_words(values[part]), len(values))
-        return IdColumn(*words.join(parts))
+        return IdColumn(*string_ids.join(parts))
     if kind in ("Categorical", "Enum"):
         # The categories may be shared with every other column, so read only those in use.
         used = values.unique()

@@ -6,10 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from aucplug.errors import InputError
-from aucplug.inputs import words
+from aucplug.inputs import string_ids
 from aucplug.inputs.containers import frame_columns, library_of
 from aucplug.inputs.id_columns import IdColumn, read_column
 from aucplug.kernels.jit import Array
+
+
+def _key_error(cause: str, cure: str) -> InputError:
+    return InputError(cause, cure, argument="group_id")
 
 
 def split_columns(group_id: Any, rows: int | None) -> list[Any]:
@@ -35,13 +39,11 @@ def split_columns(group_id: Any, rows: int | None) -> list[Any]:
         try:
             return [list(column) for column in zip(*group_id, strict=True)]
         except (TypeError, ValueError) as error:
-            raise InputError(
-                "group_id has keys of unequal length; pass a list of columns"
-            ) from error
+            raise _key_error("has keys of unequal length", "pass a list of columns") from error
     if len(first) != rows == len(group_id):
-        raise InputError(
-            f"group_id has {len(first)} values in each of its {rows} rows; for a composite key, "
-            "pass a list of columns, or a tuple for each row"
+        raise _key_error(
+            f"has {len(first)} values in each of its {rows} rows",
+            "for a composite key, pass a list of columns, or a tuple for each row",
         )
     return list(group_id)
 
@@ -73,11 +75,11 @@ def _join(parts: Sequence[IdColumn]) -> IdColumn:
             continue
         if cast[0].words is None:
             return cast[0]._replace(values=np.concatenate([part.values for part in cast]))
-        return IdColumn(*words.join(cast))  # type: ignore[arg-type]
+        return IdColumn(*string_ids.join(cast))  # type: ignore[arg-type]
     names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
-    raise InputError(
-        f"group_id mixes {names} ids, from row 0 of the new rows, and no one type holds both; "
-        "convert all ids to one type"
+    raise _key_error(
+        f"mixes {names} ids, from row 0 of the new rows, and no one type holds both",
+        "convert all ids to one type",
     )
 
 
@@ -117,7 +119,7 @@ class GroupIds:
         columns = [read_column(column) for column in split_columns(group_id, rows)]
         lengths = [len(column.values) for column in columns]
         if len(set(lengths)) != 1:
-            raise InputError(f"group_id has columns of lengths {lengths}; give each one id per row")
+            raise _key_error(f"has columns of lengths {lengths}", "give each one id per row")
         return cls.of(columns)
 
     @classmethod
@@ -125,9 +127,9 @@ class GroupIds:
         """The ids of `parts`, none of them empty, one after another."""
         widths = sorted({len(part.columns) for part in parts})
         if len(widths) > 1:
-            raise InputError(
-                f"group_id has {widths[0]} columns in some rows and {widths[-1]} in others; "
-                "use the same key throughout"
+            raise _key_error(
+                f"has {widths[0]} columns in some rows and {widths[-1]} in others",
+                "use the same key throughout",
             )
         return cls.of([_join(same) for same in zip(*(p.columns for p in parts), strict=True)])
 
@@ -151,7 +153,7 @@ class GroupIds:
             self.columns = state[1]["columns"]
             return
         self.columns = tuple(
-            IdColumn(part[0], words.Words(**part[1]))
+            IdColumn(part[0], string_ids.Dictionary(**part[1]))
             if isinstance(part, tuple)
             else read_column(part)
             for part in state
@@ -200,7 +202,7 @@ class GroupIds:
         blanks = [column._replace(values=column.values[:0].copy()) for column in self.columns]
         keys, distinct = per_column[0], None
         if len(per_column) > 1:
-            codes, distinct = words.encode_records(np.column_stack(per_column))
+            codes, distinct = string_ids.encode_records(np.column_stack(per_column))
             keys = codes.astype(np.int64)
 
         def ids_of(keys: Array) -> GroupIds:
@@ -229,7 +231,9 @@ class GroupIds:
     def from_state(cls, state: list[dict[str, Any]]) -> "GroupIds":
         """The reverse of `to_state`. Checks all that the kernels take on trust."""
         columns = [
-            IdColumn(*words.from_state(part)) if "data" in part else read_column(part["values"])
+            IdColumn(*string_ids.from_state(part))
+            if "data" in part
+            else read_column(part["values"])
             for part in state
         ]
         if len({column.values.shape for column in columns}) != 1 or columns[0].values.ndim != 1:

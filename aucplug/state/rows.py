@@ -125,7 +125,7 @@ def batch_to_stored(batch: Batch) -> dict[str, Any]:
         "known": packed.known,
         "names": batch.names and [*batch.names],
     }
-    optional["segments"] = batch.segments.to_state() if batch.segments else None  # type: ignore[assignment]
+    optional["segments"] = batch.segments.to_state() if batch.segments else None
     stored |= {name: value for name, value in optional.items() if value is not None}
     return stored | {"negative_label": batch.negative_label}
 

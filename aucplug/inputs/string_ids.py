@@ -14,7 +14,7 @@ from aucplug.kernels.threads import over_rows, spans
 
 
 @dataclass(frozen=True)
-class Words:
+class Dictionary:
     """Distinct strings: number `i` is `data[offsets[i]:offsets[i + 1]]`, as UTF-8 if `is_text`."""
 
     data: Array
@@ -24,8 +24,8 @@ class Words:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def copy(self) -> "Words":
-        return Words(self.data.copy(), self.offsets.copy(), self.is_text)
+    def copy(self) -> "Dictionary":
+        return Dictionary(self.data.copy(), self.offsets.copy(), self.is_text)
 
     def decode(self, codes: Array) -> Array:
         """The Python strings that `codes` stand for."""
@@ -35,12 +35,12 @@ class Words:
             words = [word.decode("utf-8", "surrogatepass") for word in words]
         return np.array(words, dtype=object)[codes]
 
-    def pruned(self, codes: Array) -> tuple[Array, "Words"]:
+    def pruned(self, codes: Array) -> tuple[Array, "Dictionary"]:
         """`codes` renumbered into a dictionary of just their own words."""
         starts, stops = self.offsets[codes], self.offsets[1:][codes]
         room = min(int((stops - starts).sum()), len(self.data))
         codes, data, offsets = intern(self.data, starts, stops, room)
-        return codes, Words(data, offsets, self.is_text)
+        return codes, Dictionary(data, offsets, self.is_text)
 
     def to_state(self, codes: Array) -> dict[str, Any]:
         """Plain arrays for `codes`. Unused words, such as users filtered out, are left behind."""
@@ -51,8 +51,8 @@ class Words:
         return {"values": codes, "data": data, "offsets": offsets, "is_text": self.is_text}
 
 
-def from_state(state: dict[str, Any]) -> tuple[Array, Words]:
-    """The reverse of `Words.to_state`. Checks all that the kernels take on trust."""
+def from_state(state: dict[str, Any]) -> tuple[Array, Dictionary]:
+    """The reverse of `Dictionary.to_state`. Checks all that the kernels take on trust."""
     data, offsets = state["data"].view(np.uint8), state["offsets"].astype(np.int64, casting="safe")
     values = state["values"].astype(np.int64, casting="safe")
     lengths = np.diff(offsets)
@@ -64,7 +64,7 @@ def from_state(state: dict[str, Any]) -> tuple[Array, Words]:
     return codes[values], known
 
 
-def encode_serially(data: Array, offsets: Array, is_text: bool) -> tuple[Array, Words]:
+def encode_serially(data: Array, offsets: Array, is_text: bool) -> tuple[Array, Dictionary]:
     first, last = int(offsets[0]), int(offsets[-1])
     if last + PADDING > len(data):
         padded = np.zeros(last - first + PADDING + 1, np.uint8)
@@ -72,10 +72,10 @@ def encode_serially(data: Array, offsets: Array, is_text: bool) -> tuple[Array, 
         data, offsets = padded, offsets - first
     offsets = offsets.astype(np.int64, copy=False)
     codes, data, offsets = intern(data, offsets[:-1], offsets[1:], last - first)
-    return codes, Words(data, offsets, is_text)
+    return codes, Dictionary(data, offsets, is_text)
 
 
-def encode(data: Any, offsets: Array, is_text: bool) -> tuple[Array, Words]:
+def encode(data: Any, offsets: Array, is_text: bool) -> tuple[Array, Dictionary]:
     """Number the strings that `offsets` cut from the buffer `data`."""
     data = np.frombuffer(data, np.uint8)
     return join(
@@ -110,7 +110,7 @@ def end_to_end(parts: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
     return np.concatenate([*used, np.zeros(PADDING, np.uint8)]), offsets_of(lengths)
 
 
-def encode_objects(strings: Any, is_text: bool) -> tuple[Array, Words]:
+def encode_objects(strings: Any, is_text: bool) -> tuple[Array, Dictionary]:
     """Number Python strings, or bytes. Raises TypeError if anything else is among them."""
     pieces, lengths = [], np.empty(len(strings), np.int64)
     # A few thousand objects at a time stay in the cache for all the passes over them.
@@ -126,7 +126,7 @@ def encode_objects(strings: Any, is_text: bool) -> tuple[Array, Words]:
     return encode(data, offsets, is_text)
 
 
-def join(parts: Sequence[tuple[Array, Words]]) -> tuple[Array, Words]:
+def join(parts: Sequence[tuple[Array, Dictionary]]) -> tuple[Array, Dictionary]:
     """Concatenate columns that each have their own dictionary, under one dictionary."""
     if len(parts) == 1:
         return parts[0]
