@@ -22,9 +22,11 @@ from aucplug.cli import values
 from aucplug.errors import InputError
 from aucplug.inputs.arrow import plain_arrow
 
-_PIPE, _MOST_NAMES_LISTED = "-", 60
+_PIPE, _MOST_NAMES = "-", 60
+_END_TO_END = "it is several files end to end, which only text can be; name each file instead"
 # What Spark and its kin leave beside the rows.
 _MARKER = re.compile(r"_SUCCESS|_temporary|_(committed|started)_\w+|_(common_|spark_)?metadata")
+_TABLE_LOGS = "_delta_log", ".hoodie", "metadata/*.metadata.json"  # Delta, Hudi and Iceberg
 _CODECS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd": "zstd"}
 _UNREAD = {rb"\xfd7zXZ": "xz", rb"BZh\d1AY": "bzip2", rb"PK\x03\x04|\xd0\xcf\x11": "zip or Excel"}
 _UNREAD |= {rb"ORC.{0,4}[\x00-\x08\x80-\xbf]": "ORC", rb"Obj\x01": "Avro"}
@@ -32,11 +34,9 @@ _UNREAD |= {rb"ORC.{0,4}[\x00-\x08\x80-\xbf]": "ORC", rb"Obj\x01": "Avro"}
 
 def _files_in(path: str) -> list[str]:
     """The file itself, or the visible files of a folder at any depth."""
-    names = sorted(os.listdir(path)) if os.path.isdir(path) else []
-    if {"_delta_log", ".hoodie"} & {*names, Path(path).name}:
-        raise InputError(f"{path} is of a table that keeps deleted and older rows too; export it")
     if any(map(_MARKER.fullmatch, Path(path).parts)):
         return []
+    names = sorted(os.listdir(path)) if os.path.isdir(path) else []
     inside = (os.path.join(path, name) for name in names if not name.startswith("."))
     return [file for part in inside for file in _files_in(part)] if os.path.isdir(path) else [path]
 
@@ -56,6 +56,10 @@ def find_files(patterns: Sequence[str]) -> list[str]:
             found[real] = path
     if not found:
         raise InputError(f"{patterns[0]} holds no files to read")
+    unnamed = {*found.values()} - {*patterns}  # who names the files may know which are current
+    for folder in {above for path in unnamed for above in Path(path).resolve().parents}:
+        if any(any(folder.glob(log)) for log in _TABLE_LOGS):
+            raise InputError(f"the table {folder} keeps deleted and older rows too; export it")
     return list(found.values())
 
 
@@ -79,6 +83,9 @@ class _Bytes:
         if name == _PIPE or not os.path.isfile(name):
             with sys.stdin.buffer if name == _PIPE else open(name, "rb") as pipe:
                 self.replace(iter(partial(pipe.read, 1 << 20), b""))
+            for mark in filter(self.starts, (b"PAR1", b"ARROW1")):  # each ends as it starts
+                if re.search(mark * 2, pa.memory_map(self.path).read_buffer()):
+                    raise InputError(_END_TO_END)
         for start in filter(self.starts, _CODECS):  # Arrow verifies checksums; DuckDB would not
             with pa.CompressedInputStream(pa.OSFile(self.path), _CODECS[start]) as stream:
                 self.replace(iter(partial(stream.read, 1 << 20), b""))
@@ -162,6 +169,8 @@ class File:
             for batch in map(file.get_batch, range(file.num_record_batches)) if indexed else file:
                 batch.select(titles).validate(full=True)
                 yield batch
+            if not indexed and stream.read(1):
+                raise InputError(_END_TO_END)
 
     def title(self, name: str) -> str | None:
         """`name` as the file or its folders spell it. An exact match goes before a folded one."""
@@ -173,9 +182,8 @@ class File:
         return next(iter(matches), None)
 
     def lacks(self, name: str, more: Sequence[str] = ()) -> str:
-        titles = [*self.header, *self._keys, *more]
-        names = ", ".join(repr(title[:60]) for title in titles[:_MOST_NAMES_LISTED])
-        names += " and more" * (len(titles) > _MOST_NAMES_LISTED)
+        titles = [repr(title[:60]) for title in (*self.header, *self._keys, *more)]
+        names = ", ".join(titles[:_MOST_NAMES]) + " and more" * (len(titles) > _MOST_NAMES)
         if self._text and any(map(values.is_number, self.header)):
             names += "; if the file has no header, name its columns with --columns a,b,c"
         return f"{self.path}: no column {name!r}; the columns are {names}"

@@ -104,6 +104,7 @@ def _add_input(add: Any) -> None:
     add("--pos-label", metavar="VALUE", help="the positive label, unless 1 or true")
     add("--logits", action="store_true", help="the scores are logits, for metrics of probabilities")
     add("--columns", type=lambda text: text.split(","), default=[], help="for CSV with no header")
+    add("--backslash-quotes", action="store_true", help='CSV cells hold \\", as Spark writes them')
     add("--decimal", choices=["point", "comma"], help="the decimal mark, where text is ambiguous")
     add("--encoding", type=lambda name: codecs.lookup(name).name, default="utf-8", help="of text")
 

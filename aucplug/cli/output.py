@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from aucplug.names import visible
 from aucplug.table import aligned
 
 _NOT_METRICS = ("baseline", "_stderr", "_interval", "_bounds", "_comparison")
@@ -13,17 +14,12 @@ _COUNTS = ("rows", "positives", "groups_used", "groups_skipped")
 _MOST_NOTES = 5  # on the slices of one column
 
 
-def printable(text: str) -> str:
-    """`text` with line breaks and terminal controls spelled out, so that it stays text."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
 def say(message: str) -> None:
-    print(f"aucplug: {printable(message)}", file=sys.stderr)
+    print(f"aucplug: {visible(message)}", file=sys.stderr)
 
 
 def print_text(text: str) -> None:
-    text, encoding = "\n".join(map(printable, text.split("\n"))), sys.stdout.encoding or "utf-8"
+    text, encoding = "\n".join(map(visible, text.split("\n"))), sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
@@ -63,11 +59,11 @@ def _tables(result: dict[str, Any]) -> Iterator[str]:
             for row in _rows(section, interval):
                 tables[row[0][0]].append(row if column is None else [(column, value), *row])
         for rows in filter(None, tables.values()):
-            lines = [[*map(printable, line)] for row in rows for line in zip(*row, strict=True)]
+            lines = [[*map(visible, line)] for row in rows for line in zip(*row, strict=True)]
             left = 1 + (column is not None) + ("metric" in lines[0])
             yield aligned([lines[0], *lines[1::2]], left)
     names = (f"{key}: {result[key]}" for key in ("label", "pos_label", "reversed") if key in result)
-    yield from filter(None, [printable("; ".join(names))])
+    yield from filter(None, [visible("; ".join(names))])
 
 
 def show(result: dict[str, Any], as_json: bool) -> None:

@@ -19,6 +19,8 @@ from aucplug.errors import InputError, calling
 from aucplug.inputs.numbers import check_scores, check_weights, require_within
 
 _LIKE_SQL = r"[<=>]|\w\(|\b(?i:in|is|i?like|not|between|and|or)\b"
+_TIED_WHEN_REVERSED = "would tie once taken from 1; ask for metrics of probabilities in another run"
+_EMPTY_PART = r"part-(?!.*parquet)|0\d{5}_\d|.*0{6}\d{6}"  # as Spark, Hive and BigQuery name them
 
 
 @cache
@@ -50,12 +52,12 @@ class Join:
     """The files of one `--join`. A column goes by its name, or `FILE.NAME` where that is taken."""
 
     def __init__(self, pattern: str, files: list[File], on: list[str]) -> None:
-        self._pattern, self._files, self._on = pattern, files, on
-        self._prefix = Path(pattern).name.split(".")[0] + "."
-        self.header = [self._prefix + title for title in files[0].header]
+        self.pattern, self._files, self._on = pattern, files, on
+        self.header = [f"{pattern}.{title}" for title in files[0].header]
 
     def title(self, name: str) -> str | None:
-        return self._files[0].title(name) or self._files[0].title(name.removeprefix(self._prefix))
+        starts = "", f"{self.pattern}.", Path(self.pattern).name.split(".")[0] + "."
+        return next(filter(None, map(self._files[0].title, map(name.removeprefix, starts))), None)
 
     def _match(self, parts: list[Rows], rows: int) -> Any:
         """For each of the first `rows` rows, the one of the later rows that has its key."""
@@ -68,21 +70,19 @@ class Join:
         repeated = "is repeated; add --on columns until each row has a key of its own"
         for faulty, cause in (
             (np.append(here[ours], there[theirs]) > 1, repeated),
-            (there[ours] == 0, f"is missing from {self._pattern}; join files of the same rows"),
+            (there[ours] == 0, f"is missing from {self.pattern}; join files of the same rows"),
             (here[keys.indices] == 0, "is missing from the files that it is joined to"),
         ):
             if faulty[row := int(faulty.argmax())]:
                 raise InputError(f"{columns[0].place(row)}: the key {str(keys[row])!r} {cause}")
-        matches = np.empty(rows, np.int64)
-        matches[theirs] = np.arange(rows)  # keys are numbered as they appear, so ours by their rows
-        return matches
+        return np.argsort(theirs)  # keys are numbered as they appear, so ours by their rows
 
     def add_to(self, parts: list[Rows], names: list[str]) -> None:
         titles = {name: self.title(name) or name for name in names}
         theirs = [part for file in self._files for part in file.read([*titles.values(), *self._on])]
         if not (names and theirs):
             cause = "holds no rows" if names else "brings no column that is used; it has"
-            raise InputError(f"--join {self._pattern} {cause} {', '.join(self.header[:9])}")
+            raise InputError(f"--join {self.pattern} {cause} {', '.join(self.header[:9])}")
         ends = np.cumsum([len(part[self._on[0]].values) for part in parts])
         matches = np.split(self._match(parts + theirs, ends[-1]), ends[:-1])
         for name, title in titles.items():
@@ -109,10 +109,10 @@ class Reader:
         # Whether these are columns, or a condition and a crossing, only a header can tell.
         unsure = [self._roles.label, *self._roles.by]
         hints = [*self._names, *unsure, *re.findall(r"\w+", " ".join(unsure))]
-        for path in (paths := find_files(patterns)):
+        for path in find_files(patterns):
             if (file := File(path, hints, columns, self._options)).header:
                 yield file
-            elif path in patterns or len(paths) == 1:  # not an empty part of a folder
+            elif not re.match(_EMPTY_PART, Path(path).name):
                 raise InputError(f"{path}: the file is empty")
 
     def _owners(self, file: File, joins: list[Join]) -> dict[str, File | Join]:
@@ -130,8 +130,8 @@ class Reader:
         for name in names:
             if not having(name):
                 raise InputError(file.lacks(name, [title for j in joins for title in j.header]))
-            if len(having(name)) > 1:
-                raise InputError(f"several files of --join have {name!r}; write it as FILE.{name}")
+            if ways := [f"{join.pattern}.{join.title(name)}" for join in having(name)[1:]]:
+                raise InputError(f"several files of --join have {name!r}; write, say, {ways[0]}")
         return {name: having(name)[0] for name in names}
 
     def _rows(self) -> Iterator[tuple[str, Rows]]:
@@ -150,7 +150,7 @@ class Reader:
         while waiting:
             yield waiting.pop(0)
 
-    def _numbers(self, cells: Cells, role: str) -> Any:
+    def _numbers(self, cells: Cells, role: str, reverse: bool = False) -> Any:
         def checked(column: Any) -> Any:
             if role == "weight":
                 return check_weights(cells.numbers.read(column))
@@ -159,20 +159,22 @@ class Reader:
                 self._metrics.read_targets(numbers, None, None)
             elif self._metrics.score_scale == "probability":
                 require_within(numbers, 0, 1, "the score", "give probabilities, or pass --logits")
-            return numbers
+                if reverse and any(m.score_scale == "any" for m in self._metrics.metrics):
+                    values.refuse((numbers > 0) & (numbers < 1e-12), _TIED_WHEN_REVERSED, column)
+                return np.float64(1) - numbers if reverse else numbers
+            return -numbers if reverse else numbers
 
         return cells.convert(calling(y_true="the label", sample_weight="the weight")(checked))
 
     def _frame(self, rows: Rows) -> dict[str, Any]:
-        roles, are_chances = self._roles, self._metrics.score_scale == "probability"
+        roles = self._roles
         label = rows.get(roles.label) or _holds(roles.label, rows)
         if self._metrics.label_kind == "binary" or roles.pos_label is not None:
             frame = {"label": label.convert(values.as_positives, roles.pos_label, self.negatives)}
         else:
             frame = {"label": self._numbers(label, "label")}
-        frame |= {f"score:{name}": self._numbers(rows[name], "score") for name in roles.score}
-        for key in (f"score:{name}" for name in roles.reverse):
-            frame[key] = np.float64(1) - frame[key] if are_chances else -frame[key]
+        for name in roles.score:
+            frame[f"score:{name}"] = self._numbers(rows[name], "score", name in roles.reverse)
         frame |= {f"group:{name}": rows[name].convert(values.as_ids) for name in roles.group}
         for name in roles.by:
             parts = [name] if name in rows else name.split(",")

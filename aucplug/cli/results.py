@@ -13,7 +13,6 @@ from aucplug.statistics.sampling import sampling_of
 from aucplug.statistics.verdicts import FEWEST_TO_JUDGE, Cell, Judge
 
 Section = dict[str, Any]
-
 _NEGATE = "-score, or 1 - p for a probability"  # the cure for a reversed score in Python
 _COMPARED = ("difference", "stderr", "low", "high", "p_value", "relative_improvement", "verdict")
 
@@ -42,7 +41,7 @@ def of_rows(
 
     cells, counts = walk(rows, [*metrics.values()], read)
     found: Any = (cell for row in cells for cell, _ in row)
-    found = iter(Judge(level).table([*found], [1] * len(scores))) if level else found
+    found = found if level is None else iter(Judge(level).table([*found], [1] * len(scores)))
     sections = [{"rows": n, "positives": ones, "scores": {}, "notes": []} for n, ones in counts]
     for section, row in zip(sections, cells, strict=True):
         for key, (_, groups), cell in zip(metrics, row, found, strict=False):

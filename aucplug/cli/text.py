@@ -24,7 +24,8 @@ _SEPARATORS = ",;\t| "
 _BLOCK = 1 << 22  # also the longest row of CSV, and the sample that gives JSON's keys
 _HEADER_LINES, _LONGEST_LINE = 100, 1 << 24
 _FILE = "getvariable('path'), compression = 'uncompressed', hive_partitioning = false"
-_JSON_NAME = r"(?i)\.(nd)?jsonl?(\.gz)?$"
+_JSON_NAME = r"(?i)\.(nd)?jsonl?(\.gz|\.zst)?$"
+_QUOTING = 'check separators and quotes; for \\" inside cells, as in Spark, pass --backslash-quotes'
 _EMPTY_ROW = f'(?m)^(?:[{_SEPARATORS}]|""|\xa0|\u3000)+\r?$'
 _IN_EMPTY_ROW = np.isin(np.arange(256), [*f'{_SEPARATORS}"\xa0\u3000\r\n'.encode()])
 
@@ -49,11 +50,12 @@ def _survey(path: str, is_json: bool) -> set[str]:
     return found
 
 
-def _tidied(text: io.TextIOBase) -> Iterator[bytes]:
+def _tidied(text: io.TextIOBase, backslashes: bool) -> Iterator[bytes]:
     while block := text.read(_BLOCK):
         if len(rest := text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
             raise InputError("it has a line of over 16 MB; write one row to a line")
-        yield re.sub(_EMPTY_ROW, "", block + rest).encode()
+        block = re.sub(_EMPTY_ROW, "", block + rest)
+        yield (re.sub(r'(\\\\)|\\(")', r"\1\2\2", block) if backslashes else block).encode()
 
 
 def _query(source: "Csv | JsonLines", select: str, columns: Any = None) -> Iterator[Any]:
@@ -108,9 +110,9 @@ class Csv:
         for line, cells in islice(self._records(), record - 1, record):
             if len(cells) == len(self.header) or "\n" in "".join(cells[-1:]):
                 cause = "a quote is not closed at the end of its cell, or the row is over 4 MB"
-                raise InputError(f"line {line}: {cause}; double the quotes inside a quoted cell")
+                raise InputError(f"line {line}: {cause}; {_QUOTING}")
             row = f"line {line}, {self.separator.join(cells)[:60]!r}: it has {len(cells)} cells"
-            raise InputError(f"{row} and the header {len(self.header)}; check its separators")
+            raise InputError(f"{row} and the header {len(self.header)}; {_QUOTING}")
 
     def _select(self, positions: list[int]) -> str:
         """The wanted cells, then whether two stray quotes made one cell of several rows."""
@@ -148,7 +150,8 @@ class Csv:
             if hiding.true_count:
                 line = next(islice(self.rows(), rows[hiding.index(True).as_py()], None))[0]
                 raise InputError(f"line {line}: a quote is not closed, and hides rows below")
-            batch = pa.record_batch([*map(values.trimmed, cells)], titles)
+            cells = [pc.utf8_trim(c, PADDING) if values.may_hold(c, PADDING) else c for c in cells]
+            batch = pa.record_batch(cells, titles)
             # `cat` repeats the header. One of numbers, such as 0,1, may be a row further down.
             kept = (rows >= self._headed) & all(map(values.is_number, titles))
             for title in titles:
@@ -184,11 +187,11 @@ class JsonLines:
     def batches(self, titles: list[str]) -> Any:
         # Of a slice, the number 7.0 is `7` as it is in Parquet, and the string "7.0" stays.
         spelled = """if(# ^@ '"', # ->> '$', nullif(regexp_replace(#, '[.]0$', ''), 'NaN'))"""
-        forms = {title: spelled if folded(title) in self._slices else "#" for title in titles}
+        forms = {t: spelled if folded(t) in self._slices else "nullif(#, 'NaN')" for t in titles}
         cells = (form.replace("#", f"#{at}") for at, form in enumerate(forms.values(), 1))
         select = f"""SELECT {", ".join(cells)} FROM read_json({_FILE}, records = true,
             format = 'newline_delimited', columns = getvariable('names'))"""
-        types = {title: "VARCHAR" if form == "#" else "JSON" for title, form in forms.items()}
+        types = {title: "JSON" if forms[title] == spelled else "VARCHAR" for title in titles}
         return values.numbered(part.rename_columns(titles) for part in _query(self, select, types))
 
 
@@ -201,8 +204,9 @@ def open_text(file: Any, hints: list[str], columns: list[str], options: Any) -> 
         if re.match(r'\s*\[\s*(\{\s*["}]|\[|\]\s*$)', head):
             raise InputError("it is a JSON array; write one object to a line, as jq -c '.[]' does")
         is_json = bool(re.match(r'\s*\{\s*["}]', head) or re.search(_JSON_NAME, file.name))
-        if not plain or "untidy" in (found := _survey(file.path, is_json)):
+        backslashes = options.backslash_quotes and not is_json
+        if backslashes or not plain or "untidy" in (found := _survey(file.path, is_json)):
             text.seek(0)
-            file.replace(_tidied(text))
+            file.replace(_tidied(text, backslashes))
             found = _survey(file.path, is_json)
     return JsonLines(file, head, options.by) if is_json else Csv(file, head, found, hints, columns)

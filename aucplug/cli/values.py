@@ -22,7 +22,8 @@ Column = Any  # an Arrow array
 BATCH_ROWS = 1 << 18
 NUMBER = r"[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?"
 PADDING = " \t\xa0\ufeff"
-_NULLS = [None, "", r"\N"]  # the last is how Hive and MySQL write one
+_TEXT = pa.string(), pa.large_string()
+_NULLS = [None, "", r"\N", r"\\N"]  # as Hive and MySQL write one, and Snowflake
 _MISSING = "a value is missing; fill it, or leave such rows out with --where"
 
 
@@ -54,11 +55,7 @@ def refuse(faulty: Any, cause: str, column: Column = None) -> None:
         raise InputError(cause if column is None else f"{str(column[row])[:60]!r} {cause}", row=row)
 
 
-def _is_text(column: Column) -> bool:
-    return column.type in (pa.string(), pa.large_string())
-
-
-def _may_hold(text: Column, letters: str) -> bool:
+def may_hold(text: Column, letters: str) -> bool:
     """False only if no cell holds any of `letters`. Many times quicker than Arrow's searches."""
     content = bytes(text.buffers()[2] or b"")
     return any(letter.encode()[0] in content for letter in letters)
@@ -71,16 +68,12 @@ def _cast(column: Column, kind: Any) -> Column | None:
     return None
 
 
-def trimmed(text: Column) -> Column:
-    return pc.utf8_trim(text, PADDING) if _may_hold(text, PADDING) else text
-
-
 def _whole(column: Column, missing: str = _MISSING) -> Column:
     if pa.types.is_nested(column.type):
         raise InputError(f"it holds {column.type}, not one value a row")
     if column.null_count:
         refuse(column.is_null(), missing)
-    if _is_text(column) and (_may_hold(column, "\\") or not np.all(pc.binary_length(column))):
+    if column.type in _TEXT and (may_hold(column, "\\") or not np.all(pc.binary_length(column))):
         refuse(pc.is_in(column, pa.array(_NULLS, column.type)), missing)
     return column
 
@@ -134,7 +127,7 @@ class Numbers:
         kind = (_whole(column) if whole else column).type
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
             return np.asarray(column)
-        text = original = column if _is_text(column) else column.cast(pa.large_string())
+        text = original = column if column.type in _TEXT else column.cast(pa.large_string())
         text = text if pa.types.is_decimal(kind) else self._with_points(text)
         if (floats := _cast(text, "f8") or _cast(text, "bool")) is None:  # it does not say where
             row = bisect_left(range(len(text)), True, key=lambda n: not _cast(text[: n + 1], "f8"))
@@ -150,10 +143,10 @@ class Numbers:
         def like(pattern: str) -> Column:
             return pc.match_substring_regex(text, f"^[-+]?{pattern}$").fill_null(False)
 
-        if _may_hold(text, "\N{MINUS SIGN}"):
+        if may_hold(text, "\N{MINUS SIGN}"):
             text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
         for mark in ".,":
-            if mark == self._mark or not _may_hold(text, mark):
+            if mark == self._mark or not may_hold(text, mark):
                 continue
             marked, thousands = rf"[\d.,]*[{mark}][-+\d.,eE]*", rf"[1-9]\d?\d?([{mark}]\d\d\d)+"
             if self._stated:
@@ -171,7 +164,7 @@ class Numbers:
 
     def operand(self, column: Column, as_written: bool) -> Column:
         """A column for a condition. NaN and empty text are null, and text of numbers is numbers."""
-        if _is_text(column):
+        if column.type in _TEXT:
             absent = pc.is_in(column, pa.array([*_NULLS, "nan", "NaN"], column.type))
             if (column := pc.if_else(absent, None, column)).null_count == len(column):
                 return pa.nulls(len(column))
@@ -192,7 +185,7 @@ def as_text(column: Column) -> Column:
         text = re.sub(r"(\.\d*[1-9])0*|\.0+", r"\1", str(value))
         return {"None": None, "nan": None, "-0": "0"}.get(text, text)
 
-    if pa.types.is_integer(column.type) or _is_text(column):
+    if pa.types.is_integer(column.type) or column.type in _TEXT:
         return column.cast(pa.large_string())
     if not (isinstance(column, pa.ExtensionArray) or "binary" in str(column.type)):
         column = column.cast(pa.large_string())  # Python's times cannot hold nanoseconds
@@ -207,7 +200,7 @@ def as_ids(column: Column, missing: str = _MISSING) -> Column:
     if pa.types.is_floating(column.type):
         with calling(group_id="the id"):  # which refuses those that may have lost digits
             return pa.array(read_column(np.asarray(column)).values)
-    if _may_hold(text := column if _is_text(column) else as_text(column), ".+"):
+    if may_hold(text := column if column.type in _TEXT else as_text(column), ".+"):
         # A spreadsheet rounds from 12 digits on, and a float from 2**53. R's 1e+05 is exact.
         lossy = r"^-?(\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)|(9\d{15}|\d{17,})\.0)$"
         refuse(pc.match_substring_regex(text, lossy), "was rounded; export the ids as text", text)
@@ -221,12 +214,8 @@ def as_ids(column: Column, missing: str = _MISSING) -> Column:
 
 def as_slices(column: Column) -> Column:
     """Text for every row. Values that look the same in a table are one slice."""
-
-    def name(text: str | None) -> str:
-        text = unicodedata.normalize("NFC", text or "").strip()
-        return "(missing)" if text in _NULLS else text
-
-    names, indices = _per_distinct(as_text(column), name)
+    texts, indices = _per_distinct(as_text(column), lambda t: unicodedata.normalize("NFC", t or ""))
+    names = ["(missing)" if text in _NULLS else text for text in map(str.strip, texts)]
     return pa.array(names, pa.large_string()).take(indices)
 
 

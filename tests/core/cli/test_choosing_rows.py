@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests import oracle
@@ -21,7 +22,7 @@ def test_a_folder_as_spark_writes_it(cli, columns, named, suffix):
         folder = f"out/day={day}/place={place}"
         write(f"{folder}/part-0.{suffix}", chosen(columns, days == day))
         Path(folder, f".part-0.{suffix}.crc").write_bytes(b"crc\0\xff")
-        Path(folder, f"part-1.{suffix}").touch()
+        Path(folder, "part-1.json").touch()
     write(f"out/day=2/_temporary/0/part-0.{suffix}", columns)
     Path("out/_SUCCESS").touch()
     result = cli.json(f"score {named} {ROLES} --by day --by place")
@@ -32,11 +33,65 @@ def test_a_folder_as_spark_writes_it(cli, columns, named, suffix):
     assert_right(cli.json(f"score {named} {ROLES} --where day>3"), chosen(columns, days > 3))
 
 
-def test_a_table_with_a_log_is_not_read_as_a_folder(cli, columns):
-    write("table/part-0.parquet", columns)
-    write("table/_delta_log/0.jsonl", {"remove": ["part-0.parquet"]})
-    for named in ("table", "table/*"):
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/0", "metadata/v1.metadata.json"])
+def test_a_table_with_a_log_is_not_read_as_a_folder(cli, columns, log):
+    current = write("table/day=1/part-0.parquet", columns)
+    write(f"table/{log}", {"remove": ["part-1.parquet"]})
+    for named in ("table", "table/*", "table/day=1", "table/*/*.parquet"):
         assert "deleted and older rows" in cli.error(f"score {named} {ROLES}")
+    assert_right(cli.json(f"score {current} {ROLES}"), columns)
+
+
+@pytest.mark.parametrize("empty", ["day2.csv", "part-1.snappy.parquet"])
+def test_a_file_that_failed_to_be_written_is_not_skipped(cli, columns, empty):
+    write("out/day1.csv", columns)
+    Path("out", empty).touch()
+    for named in ("out", "out/*"):
+        assert f"{empty}: the file is empty" in cli.error(f"score {named} {ROLES}")
+
+
+@pytest.mark.parametrize("writer", [pq.ParquetWriter, pa.ipc.new_file, pa.ipc.new_stream])
+def test_typed_files_piped_end_to_end_are_not_read_as_one(cli, columns, monkeypatch, writer):
+    with writer(sink := io.BytesIO(), pa.table(columns).schema) as file:
+        file.write_table(pa.table(columns))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(sink.getvalue() * 2)))
+    assert "several files end to end" in cli.error(f"score - {ROLES}")
+
+
+def test_quotes_as_spark_escapes_them(cli):
+    cells = [r'"say \"hi\""', r'"{\"a\":1,\"b\":2}"', "c:\\dir\\", r'"a,\\"', r"a\\b", r"a\b"]
+    Path("p.csv").write_text("t,y,s\n" + "".join(f"{t},1,2\n{t},0,1\n" for t in cells))
+    line = "score p.csv --label y --score s --by t"
+    message = cli.error(line)
+    assert "line 2: " in message
+    slices = cli.json(line, message.split()[-1])["by"]["t"]
+    assert [one["rows"] for one in slices.values()] == [2] * len(cells)
+    assert {'say "hi"', '{"a":1,"b":2}', "c:\\dir\\"} < slices.keys()
+
+
+@pytest.mark.parametrize(("name", "absent"), [("p.jsonl", float("nan")), ("p.csv", r"\\N")])
+def test_null_ids_of_python_and_snowflake_are_not_one_user(cli, columns, name, absent):
+    write(name, columns | {"g": [*columns["g"][:-2], absent, absent]})
+    assert "column 'g': a value is missing" in cli.error(f"score {name} {ROLES}")
+    kept = cli.json(f"score {name} {ROLES} --where", "g is not null")
+    assert_right(kept, part(columns, slice(-2)))
+
+
+def test_reversing_ties_no_small_probabilities(cli):
+    Path("p.csv").write_text("y,s\n1,1e-30\n0,1e-20\n")
+    line = "score p.csv --label y --score s --reverse s --metric auc"
+    assert "line 2, column 's': '1e-30' would tie" in cli.error(f"{line} --metric log_loss")
+    assert cli.json(line)["scores"]["s"]["auc"] == 1
+
+
+def test_joined_files_of_one_name_go_by_their_paths(cli, columns):
+    for name in "stw":
+        write(f"{name}/p.csv", {"row": range(240), "y": columns["y"], "s": columns[name]})
+    line = "score s/p.csv --label y --join t/p.csv --join w/p.csv --on row --score t/p.csv.s"
+    cure = cli.error(line, "--score", "p.s").split()[-1]
+    scores = cli.json(line, "--score", cure)["scores"]
+    expected = [oracle.auc(columns["y"], columns[name]) for name in "tw"]
+    assert [entry["auc"] for entry in scores.values()] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl.zst", "parquet", "stream"])

@@ -148,7 +148,11 @@ def test_sums_stream_beside_buckets(cli, columns, chances):
 def test_a_reversed_score_is_named_and_cured(cli, columns):
     write("p.csv", columns | {"t": [-score for score in columns["t"]]})
     run = cli(f"{SCORE} --score t --max-drop 1")
-    assert (run.status, "scores reversed" in run.out, "pass --reverse," in run.err) == (1, True, True)
+    assert (run.status, "scores reversed" in run.out, "pass --reverse," in run.err) == (
+        1,
+        True,
+        True,
+    )
     result = cli.json(f"{SCORE} --score t --max-drop 0 --reverse t")
     assert result["scores"]["t"]["auc"] == pytest.approx(oracle.auc(columns["y"], columns["t"]))
 
@@ -271,6 +275,7 @@ def test_a_bucketed_gate_needs_certainty(cli, columns):
         ("score p.csv --label y", "required: --score"),
         (f"{SCORE} --min-gauc 0.5", "it needs --group"),
         (f"{SCORE} --min-auc nan", "between 0 and 1"),
+        (f"{SCORE} --level 0", "above 0"),
         (f"{SCORE} --level 95", "such as 0.95"),
         (f"{SCORE} --score s", "the same name twice"),
         (f"{SCORE} --label t", "--label is given twice"),
