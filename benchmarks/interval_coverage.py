@@ -144,6 +144,31 @@ def metric_covered(metric, rows, rate, paired, rng, method):
     return holds(aucplug.interval(metric, y, new, **options), after)
 
 
+def confident(rng, rows, lift, blind):
+    """Probabilities of a model that is nearly always sure, for 2% of positives."""
+    y = rng.random(rows) < 0.02
+    return y, special.expit(rng.normal(size=rows) - 7 + lift * (y & (rng.random(rows) >= blind)))
+
+
+@cache
+def confident_loss(lift, blind):
+    """The true log loss of `confident`, from a fine and even grid."""
+    logit = special.ndtri((np.arange(50_000) + 0.5) / 50_000) - 7
+    missed, seen, negative = np.logaddexp(0, [-logit, -logit - lift, logit]).mean(axis=1)
+    return 0.98 * negative + 0.02 * (blind * missed + (1 - blind) * seen)
+
+
+def loss_covered(rows, rng, method):
+    result = aucplug.interval(LogLoss(), *confident(rng, rows, 9, 0.04), method=method)
+    return holds(result, confident_loss(9, 0.04))
+
+
+def loss_called_better(rows, lift, rng, method):
+    y, new = confident(rng, rows, 9, 0.04)
+    old = special.expit(rng.normal(size=rows) - 7 + lift * y)
+    return aucplug.compare(LogLoss(), y, old, new, method=method).verdict == "better"
+
+
 def cases():
     for family in FAMILIES:
         for positives, auc in (10, 0.99), (30, 0.95), (50, 0.99):
@@ -164,6 +189,14 @@ def cases():
             trial = partial(called_better, positives, 0.97, 0.97, family=family, blind=0.04)
             name = f"False better: both 0.97, 4% blind, {positives} positives, {family}"
             yield name, Case(trial, RARELY_BETTER)
+    lift = optimize.brentq(lambda lift: confident_loss(lift, 0) - confident_loss(9, 0.04), 5, 9)
+    for positives in 30, 50, 100:
+        name = f"log loss, 4% blind, about {positives} positives"
+        yield f"Coverage: {name}", Case(partial(loss_covered, 50 * positives), COVERS)
+        trial = partial(loss_called_better, 50 * positives, lift)
+        yield f"False better: equal {name}", Case(trial, RARELY_BETTER)
+    trial = partial(metric_covered, aucplug.RecallAtPrecision(0.9), 1000, 0.3, False)
+    yield "Coverage: Recall at precision 0.9, which few rows reach", Case(trial, COVERS, 500)
     for positives, new, least in (100, 0.83, 0.4), (1000, 0.81, 0.52):
         trial = partial(called_better, positives, 0.8, new)
         yield f"Power: 0.80 to {new}, {positives:,} positives", Case(trial, (least, 1), 2000)

@@ -82,7 +82,13 @@ def places_of(
 def _after_chance(metric: Metric, sampling: Sampling) -> Sampling:
     """Chance as a baseline that does not vary."""
     values = np.array([metric.chance, *sampling.values], np.float64)
-    return sampling._replace(values=values, covariance=np.pad(sampling.covariance, (1, 0)))
+    covariance, bias, moves = np.pad(sampling.covariance, (1, 0)), sampling.bias, sampling.surprises
+    return sampling._replace(
+        values=values,
+        covariance=covariance,
+        bias=None if bias is None else np.append(0, bias),
+        surprises=None if moves is None else np.vstack([[0, 0], moves]),
+    )
 
 
 def compared(

@@ -17,7 +17,7 @@ def _unseen(lost: float) -> float:
 
     With none seen it is a whole unit, which gives a perfect score Clopper and Pearson's bound.
     """
-    return 0.25 + 0.75 / (1 + lost**2 / 2)
+    return 0.25 + 0.75 / (1 + lost * lost / 2)
 
 
 class Margin(NamedTuple):
@@ -39,31 +39,38 @@ def is_bounded(metric: Metric) -> bool:
     return all(map(math.isfinite, metric.value_range))
 
 
+def _added(estimate: Estimate, metric: Metric, model: int, way: int) -> tuple[float, float]:
+    """The fraction of a unit to add, and how far a whole one moves a model's value that way."""
+    value, units, (lowest, highest) = estimate.values[model], estimate.units, metric.value_range
+    if not is_bounded(metric):
+        reach = estimate.surprises[model][way > 0] if estimate.surprises else 0.0
+        return _unseen((value - lowest) / reach if reach else math.inf), reach
+    count = units.effective * units.dilution
+    worst, best = (highest, lowest) if way > 0 else (lowest, highest)
+    unseen = _unseen(count * (best - value) / (best - worst))
+    if metric.chance is not None:
+        # A unit of many parts may fall to chance, but hardly to the worst in all of them.
+        worst = metric.chance + (worst - metric.chance) / math.sqrt(units.parts)
+    return unseen, max((worst - value) * way, 0.0) / (count + unseen)
+
+
 def margin(estimate: Estimate, metric: Metric, side: int, guarded: bool) -> Margin:
     """The margin below (`side` -1) or above (+1) a difference, or a value with no bound."""
     stderr, units = estimate.stderr, estimate.units
     if not guarded:
         return Margin(0.0, stderr, math.inf)
-    bias = max(-side * estimate.bias, 0.0)
-    if not is_bounded(metric):  # there is no worst unit, so add one of the usual size
-        return Margin(bias + stderr / math.sqrt(units.effective), stderr, estimate.freedom)
-    count, (lowest, highest) = units.effective * units.dilution, metric.value_range
-    options = []
+    offset = max(-side * estimate.bias, 0.0)
+    if not is_bounded(metric):  # there is no worst unit, so add one of the usual size too
+        offset += stderr / math.sqrt(units.effective)
     # Either model may be the one that moves, while the other does as usual.
-    for value, way in zip(estimate.values, (-side, side), strict=True):
-        worst, best = (highest, lowest) if way > 0 else (lowest, highest)
-        unseen = _unseen(count * (best - value) / (best - worst))
-        if metric.chance is not None:
-            # A unit of many parts may fall to chance, but hardly to the worst in all of them.
-            worst = metric.chance + (worst - metric.chance) / math.sqrt(units.parts)
-        reach = max((worst - value) * way, 0.0) / (count + unseen)
-        options.append((unseen * reach, math.sqrt(unseen) * reach))
-    shift, spread = max(options)
+    ways = (-side, side)[-len(estimate.values) :]
+    unseen, reach = max((_added(estimate, metric, *one) for one in enumerate(ways)), key=math.prod)
+    shift, spread = unseen * reach, math.sqrt(unseen) * reach
     scale, freedom = math.hypot(stderr, spread), estimate.freedom
     if estimate.of_seeds:  # the added unit shifts only the rows' part, and its spread is known
         shift *= math.sqrt(max(1 - estimate.of_seeds / scale**2, 0.0))
         freedom /= max((stderr / scale) ** 4, freedom / max(units.effective - 1, freedom))
-    return Margin(bias + shift, scale, freedom)
+    return Margin(offset + shift, scale, freedom)
 
 
 def end(estimate: Estimate, metric: Metric, side: int, tail: float, guarded: bool) -> float:
@@ -85,4 +92,9 @@ def end(estimate: Estimate, metric: Metric, side: int, tail: float, guarded: boo
     if not 0 < variance < mean * (1 - mean):
         return float(worst)
     size = mean * (1 - mean) / variance - 1
-    return worst + (best - worst) * min(beta_quantile(tail, mean * size, (1 - mean) * size), seen)
+    share = min(beta_quantile(tail, mean * size, (1 - mean) * size), seen)
+    for moves in estimate.surprises:
+        # Seeing no bad row still allows for -log(tail) of them, and seeing a few for twice that.
+        fallen = abs(value - worst) + 2 * math.log(tail) * moves[side > 0]
+        share = min(share, max(fallen / (highest - lowest), 0.0))
+    return worst + (best - worst) * share

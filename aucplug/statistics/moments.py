@@ -9,6 +9,7 @@ from operator import add
 import numpy as np
 
 from aucplug.errors import UndefinedMetricError
+from aucplug.inputs.batch import Batch
 from aucplug.kernels.jit import Array
 from aucplug.kernels.tally import unit_scale
 from aucplug.kernels.threads import run, thread_count
@@ -88,6 +89,25 @@ class Moments:
         ]
         return np.divide(rises, 2 * steps, out=np.zeros(len(sums)), where=steps > 0)
 
+    def _surprises(self, metric: Metric, values: list[float]) -> Array | None:
+        """How far down and up each value would go with one more row, of a label thought unlikely.
+
+        That label is given the row's own share of the weight: the least chance that the rows test.
+        """
+        if is_bounded(metric) or metric.score_scale == "any" or metric.label_kind != "binary":
+            return None
+        assert isinstance(metric, SumMetric)
+        every, *classes = self.kinds
+        weights = np.array([kind.weight / (kind.rows or kind.count) for kind in classes])
+        shares = (weights / every.weight).clip(_CANCELLED, 0.5)
+        scores = np.array([1 - shares[0], shares[1]])
+        scores = np.log(scores / (1 - scores)) if metric.score_scale == "logit" else scores
+        terms = metric.checked_terms(Batch(np.array([False, True]), scores, None))
+        rows = (np.array([np.ones(2), *terms]) * weights).T
+        moves = np.array([[self._value(metric, sums + row) for row in rows] for sums in self.sums])
+        moves -= np.array(values)[:, None]
+        return np.column_stack([-moves.min(axis=1), moves.max(axis=1)]).clip(min=0)
+
     def sampling(self, metric: Metric) -> Sampling:
         """The delta method: near these sums, the value is linear in them."""
         (columns, width), every = self.sums.shape, self.kinds[0]
@@ -112,7 +132,9 @@ class Moments:
             lowest, highest = metric.value_range
             flips = (values[0] - lowest) * (highest - values[0]) / covariance[0, 0]
             units = units._replace(dilution=max(min(flips, every.effective) / units.effective, 1))
-        return Sampling(np.array(values), covariance, units)
+        of_rows = isinstance(metric, SumMetric) and units.size
+        surprises = self._surprises(metric, values) if of_rows else None
+        return Sampling(np.array(values), covariance, units, surprises=surprises)
 
 
 def _moments_by_key(*views: RowView) -> dict[Hashable, Moments]:

@@ -33,6 +33,8 @@ from aucplug.views.rows import RowView
 RESAMPLES = 400
 # With this many units in each class, the standard error of an AUC is about 0.01.
 _GLANCE = 1000
+# About as many as a 95% interval allows for; see `ends.end`.
+_FALSE_ALARMS = 7
 
 
 def is_bootstrapped(metric: Metric) -> bool:
@@ -164,4 +166,24 @@ def _from_resamples(
     covariance = np.atleast_2d(np.cov(from_first(found.T.copy())))
     # A maximum, such as KS, flatters its own rows, and a bootstrap may see only a third of that.
     bias = from_first(3 * (found.mean(axis=0) - values))
-    return Sampling(values, covariance, scarcest(*_classes(metric, rows)), len(found) - 1, bias)
+    units, surprises = scarcest(*_classes(metric, rows)), None
+    if units.size and not (
+        metric.needs_groups or metric.multi_column or metric.label_kind != "binary"
+    ):
+        moves = np.nan_to_num([_value(metric, _with_false_alarms(view)) for view in views] - values)
+        surprises = np.column_stack([-moves, moves]).clip(min=0) / _FALSE_ALARMS
+    return Sampling(values, covariance, units, len(found) - 1, bias, None, surprises)
+
+
+def _with_false_alarms(rows: RowView) -> RowView:
+    """The rows and a few more negatives at the top, which no resample can bring.
+
+    A metric that rests on the top of the ranking may fall off a cliff with them.
+    """
+    more, weights = (0, _FALSE_ALARMS), rows.weights
+    if weights is not None:
+        usual = weights[~rows.positive & (weights > 0)].mean()
+        weights = np.pad(weights, more, constant_values=usual)
+    return RowView(
+        Batch(np.pad(rows.positive, more), np.pad(rows.scores, more, "maximum"), weights)
+    )

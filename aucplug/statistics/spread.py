@@ -30,6 +30,7 @@ class Estimate(NamedTuple):
     freedom: float
     bias: float = 0.0
     of_seeds: float = 0.0  # the part of the variance that comes from training
+    surprises: Sequence[Sequence[float]] = ()  # of each model, as in `Sampling`
 
 
 def from_first(columns: Array) -> Array:
@@ -56,6 +57,8 @@ class Sampling(NamedTuple):
     freedom: float = math.inf  # of the covariance, where less than the units give
     bias: Array | None = None  # of the values `from_first`, where a bootstrap has found it
     premise: "Sampling | None" = None  # the AUC's or GAUC's, where that suggests a reversed score
+    # How far down and up one badly scored row moves each column, where the range does not tell.
+    surprises: Array | None = None
 
     @classmethod
     def without_spread(cls, values: Sequence[float], why: str) -> "Sampling":
@@ -71,7 +74,9 @@ class Sampling(NamedTuple):
         covariance, premise = mixes @ self.covariance @ mixes.T, self.premise
         premise = premise and premise.columns(picked)
         bias = None if self.bias is None else mixes @ self.bias
-        return Sampling(self.values[picked], covariance, self.units, self.freedom, bias, premise)
+        surprises = None if self.surprises is None else self.surprises[picked]
+        values = self.values[picked]
+        return Sampling(values, covariance, self.units, self.freedom, bias, premise, surprises)
 
     def value(self, model: slice) -> float:
         """The mean value of a model, which is given as the columns of its training seeds."""
@@ -98,6 +103,9 @@ class Sampling(NamedTuple):
         if variance:  # Welch and Satterthwaite
             freedom = 1 / sum((part / variance) ** 2 / count for part, count in parts)
         bias = 0.0 if self.bias is None else float(mix @ self.bias)
+        moves = self.surprises
+        surprises = [] if moves is None else [moves[m].mean(axis=0).tolist() for m in models]
+        stderr = math.sqrt(variance)
         return Estimate(
-            values, math.sqrt(variance), self.units, freedom, bias, variance - parts[0][0]
+            values, stderr, self.units, freedom, bias, variance - parts[0][0], surprises
         )

@@ -8,8 +8,6 @@ import aucplug
 from benchmarks.interval_coverage import cases, figure
 
 CASES = dict(cases())
-# The recall drops off a cliff near this precision, and the manual gives its coverage as a limit.
-del CASES["Coverage: Recall at precision 0.5, about 30 positives"]
 TRIALS, USERS = 2000, 200
 SHIFTS = 0.8, 1.0  # how far each model lifts the positives
 
@@ -86,6 +84,7 @@ def test_the_default_meets_each_target(name):
     [
         "Coverage: 50 positives, AUC 0.99, exponential",
         "False better: both 0.97, 4% blind, 30 positives, binormal",
+        "False better: equal log loss, 4% blind, about 30 positives",
         "False verdict: any of 30 slices",
     ],
 )
