@@ -84,7 +84,8 @@ def _named_columns(columns: Any, argument: str, alone: str, limit: int) -> list[
 def _shareable(names: Sequence[str]) -> list[str]:
     """The names, with as little of any absolute path as tells them apart."""
     # A Windows path splits at either kind of slash.
-    paths = {name: path.parts[1:] for name in names if (path := PureWindowsPath(name)).root}
+    rooted = {name: path.parts[1:] for name in names if (path := PureWindowsPath(name)).root}
+    paths = {name: parts for name, parts in rooted.items() if len(parts) > 1 or ":" in name}
     count, deepest = len({*paths.values()}), max(map(len, paths.values()), default=0)
     depths = (
         n for n in range(1, deepest) if len({parts[-n:] for parts in paths.values()}) == count
@@ -187,7 +188,7 @@ def report(
     cuts = [(name, cut) for name, cut in cuts if name not in same]
     *columns, heading = _shareable([*(name for name, _ in cuts), same[0] if same else "set"])
     slicings = [
-        Slicing(column, shortened(cut.names, LONGEST_NAME), cut.codes)
+        Slicing(column, _shareable(cut.names), cut.codes)
         for column, (_, cut) in zip(columns, cuts, strict=True)
     ]
     by_set = Slicing(heading, _shareable(set_cut.names), set_cut.codes) if set_cut else None

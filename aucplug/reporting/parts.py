@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from aucplug.kernels.jit import Array
+from aucplug.kernels.unit_sums import sum_by_cell
 from aucplug.statistics.units import unit_numbers
 from aucplug.views.bands import ratio
 from aucplug.views.rows import RowView
@@ -34,11 +35,12 @@ class Parts:
     """Rows cut into `count` parts by their `codes`, allowing for weights and for users."""
 
     def __init__(self, rows: RowView, codes: Array, count: int) -> None:
-        self._codes, self._count = codes.astype(np.intp), count
+        self._codes, self._count = codes.astype(np.uint32, copy=False), count
         weights, self._units = rows.weights, rows.shared(unit_numbers)
-        self._weights = np.ones(len(rows)) if weights is None else weights / (weights.max() or 1)
-        self._total = self._sums(self._weights)
-        self.rows: Array = ratio(self._total**2, self._sums(self._weights**2))
+        self._weights = None if weights is None else weights / (weights.max() or 1)
+        self._total = self.rows = self._sums(self._weights)
+        if self._weights is not None:
+            self.rows = ratio(self._total**2, self._sums(self._weights**2))
         self.observed = self.means(rows.labels)
 
     @cached_property
@@ -49,17 +51,20 @@ class Parts:
         pairs, cells = np.unique(pairs, return_inverse=True)
         return cells, pairs % self._count
 
-    def _sums(self, values: Array) -> Array:
-        return np.bincount(self._codes, values, self._count)
+    def _sums(self, values: Array | None) -> Array:
+        return sum_by_cell(self._codes, values, self._count)
+
+    def _weighted(self, values: Array) -> Array:
+        return values if self._weights is None else values * self._weights
 
     def means(self, values: Array) -> Any:
         """Of values from 0 to 1. NaN for a part with no weight."""
-        return ratio(self._sums(values * self._weights), self._total).clip(0, 1)
+        return ratio(self._sums(self._weighted(values)), self._total).clip(0, 1)
 
     def worth(self, deviations: Array) -> Any:
         """For each part, how many independent rows would give as noisy a mean of `deviations`."""
         if self._units is None:
             return self.rows
-        pulls, (cells, parts) = deviations * self._weights, self._cells
+        pulls, (cells, parts) = self._weighted(deviations), self._cells
         together = np.bincount(parts, np.bincount(cells, pulls) ** 2, self._count)
         return self.rows / np.fmax(ratio(together, self._sums(pulls**2)), 1)

@@ -103,7 +103,8 @@ class Losses(NamedTuple):
 def losses(study: Study, model: str, way: int = 1) -> list[Losses]:
     """Where `model` loses to the baseline, if anywhere; with a `way` of -1, where it wins."""
     scales = {m: abs(study.interval(m, study.models[0]).value) or 1 for m in study.metrics}
-    lost = select([*study.by_slice, *study.by_set], model=model, rival=study.baseline)
+    sets = [line for line in study.by_set if line.place.name != study.deciding_set]
+    lost = select([*study.by_slice, *sets], model=model, rival=study.baseline)
     lost = [line for line in lost if way * line.gain < 0]
     worst: dict[tuple[str, str], Line] = {}
     for line in sorted(lost, key=lambda line: way * line.gain / scales[line.metric]):
@@ -129,7 +130,11 @@ class Verdict:
 
         # A lead that rests on a wrong premise is no lead.
         torn = select([*self.lines, *study.runner_up], verdict=SETS_DISAGREE)
-        self.leader = leader if study.decider and not torn and REVERSED not in found else None
+        backward = select(study.overall, verdict=REVERSED)  # put right, any of them might lead
+        self.leader = leader if study.decider and not torn and not backward else None
+        if backward and REVERSED not in found and many:
+            self.tone = "warn"
+            self.remarks.append("No model is named the leader while some scores are reversed")
         if study.runner_up:
             self.remarks.append(sentence(study, study.runner_up, "the runner-up "))
         if self.leader and many:

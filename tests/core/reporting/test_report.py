@@ -125,7 +125,8 @@ def test_one_claim_has_the_intervals_of_compare_and_interval(undrawn):
     text = text_of(aucplug.report(Y, {"a": LOGIT + NOISE, "b": LOGIT - NOISE}, **units).html)
     pair = aucplug.compare(aucplug.AUC(), Y, LOGIT + NOISE, LOGIT - NOISE, **units)
     own = aucplug.interval(aucplug.AUC(), Y, LOGIT - NOISE, **units)
-    assert f"Interval {pair.low:+.4f} to {pair.high:+.4f} A gain of {pair.detectable:.4f}" in text
+    ends = f"Interval {pair.low:+.4f} to {pair.high:+.4f}"
+    assert f"{ends} These rows could show a gain of {pair.detectable:.4f}" in text
     assert f"AUC {own.value:.4f} {own.low:.4f} to {own.high:.4f}" in text
     lone = text_of(aucplug.report(Y, LOGIT - NOISE, **units).html)
     assert f"AUC {own.value:.4f} better Interval {own.low:.4f} to {own.high:.4f}" in lone
@@ -309,6 +310,27 @@ def test_the_page_holds_no_absolute_path_or_id(undrawn):
     page = aucplug.report(Y, scores, group_id=ids, sets=paths, deciding_set="/tmp/ann/8/part.csv")
     assert not re.search(r"\bann\b|user-\d", page.html + str(page))
     assert page.verdict == "“new” is better than “old.npy”\nOnly the set “8/part.csv” decides"
+
+
+def test_slices_lose_their_folders_too(undrawn):
+    files = np.array(["/home/ann/logs/a.csv", "/home/ann/logs/b.csv", "/cart", r"\N"])[USER % 4]
+    page = aucplug.report(Y, LOGIT, by={"file": files})
+    assert {*tables(page)["AUC by file"]} == {"a.csv", "b.csv", "/cart", r"\N"}
+
+
+def test_no_leader_is_named_while_the_best_model_may_be_the_reversed_one(undrawn):
+    page = aucplug.report(Y, {"old": SIX["a"], "fair": SIX["b"], "credit": -SIX["e"]})
+    assert page.verdict.splitlines()[:2] == [
+        "“fair” is better than “old”",
+        "No model is named the leader while some scores are reversed",
+    ]
+    assert "<small>leader" not in page.html
+
+
+def test_a_lone_model_faces_chance_by_a_bootstrapped_metric(undrawn):
+    metrics = [aucplug.PartialAUC(max_fpr=0.1), aucplug.LogLoss(from_logits=True)]
+    for metric, said in zip(metrics, ["is better than chance", "has Log loss"], strict=True):
+        assert said in aucplug.report(Y, LOGIT, metrics=[metric], by={"later": LATER}).verdict
 
 
 @pytest.mark.parametrize(
