@@ -4,6 +4,7 @@ import numpy as np
 
 from aucplug.kernels.grouping import mix
 from aucplug.kernels.jit import Array, at, frozen, kernel
+from aucplug.kernels.ordering import ordinal
 from aucplug.kernels.spans import Spans, parting_bit
 from aucplug.kernels.tally import EXACT, Tally, bucket_key, merge
 
@@ -107,23 +108,47 @@ def _count_into(
 
 
 @kernel
-def _collect(pages: Array, slots: Array, out: Array) -> int:
-    """Copy the used slots, in order, to the columns of `out`. Returns how many, or -1 if full."""
-    count = 0
-    for first in pages:
-        for slot in range(first, first + _PAGE if first >= 0 else first):
-            for field in range(4):
-                out[field, at(count)] = slots[at(slot), field]
-            count += slots[at(slot), 2] + slots[at(slot), 3] > 0
-            if count == out.shape[1]:
-                return -1
-    return count
+def _collect(
+    grid: Tally, level: int, first_key: int, pages: Array, slots: Array, out: Array
+) -> tuple[int, int]:
+    """Write the used slots to `out` in order, together with the grid up to the last of them.
+
+    Returns how many buckets that makes, or -1 if the rest would not fit, and how many were old.
+    """
+    low, high, negatives, positives = grid
+    count = old = 0
+    for page in range(len(pages)):
+        for offset in range(_PAGE * (pages[page] >= 0)):
+            entry, key = slots[at(pages[page] + offset)], first_key + page * _PAGE + offset
+            if entry[2] + entry[3] == 0:
+                continue
+            # Adding zero turns -0.0 into 0.0.
+            least, most = entry[0] + 0.0, entry[1] + 0.0
+            negative, positive = np.float64(entry[2]), np.float64(entry[3])
+            while old < len(low):
+                here, own = at(old), bucket_key(low[at(old)], level)
+                if own > key:
+                    break
+                old += 1
+                if own == key:
+                    least, most = min(least, low[here]), max(most, high[here])
+                    negative, positive = negative + negatives[here], positive + positives[here]
+                    break
+                out[0, at(count)], out[1, at(count)] = low[here], high[here]
+                out[2, at(count)], out[3, at(count)] = negatives[here], positives[here]
+                count += 1
+            if count + len(low) - old == out.shape[1]:
+                return -1, old
+            out[0, at(count)], out[1, at(count)] = least, most
+            out[2, at(count)], out[3, at(count)] = negative, positive
+            count += 1
+    return count, old
 
 
-def counted_buckets(
-    positive: Array, scores: Array, weights: Array | None, level: int, limit: int
+def counted_into(
+    grid: Tally, level: int, limit: int, positive: Array, scores: Array, weights: Array | None
 ) -> Tally | None:
-    """The buckets of some rows, found without sorting; None where that does not suit them."""
+    """The grid with some rows counted in, perhaps past `limit`; None if they must be sorted."""
     rows = len(scores)
     if level == EXACT or not 16 * _PAGE < rows <= 1 << 24:  # the most that float32 slots can count
         return None
@@ -136,13 +161,34 @@ def counted_buckets(
     columns = frozen(positive), frozen(scores), frozen(np.empty(0) if weights is None else weights)
     if not _count_into(columns, level, first, pages, slots):
         return None
-    out = np.empty((4, min(rows, limit) + 1))
-    if (count := _collect(pages, slots, out)) <= 0:
+    out = np.empty((4, min(len(grid[0]) + rows, limit + limit // 8)))
+    count, old = _collect(grid, level, first, pages, slots, out)
+    if count < 0:
         return None
-    low, high, negatives, positives = out[:, :count]
+    out = out[:, : count + len(grid[0]) - old]
+    np.stack([column[old:] for column in grid], out=out[:, count:])
+    low, high, negatives, positives = out
     # Slots add plainly, which drifts where many weights meet in one.
-    drifts = weights is not None and any(20 * side.max() > side.sum() for side in out[2:, :count])
+    drifts = weights is not None and any(20 * side.max() > side.sum() for side in out[2:])
     return None if drifts else (low, high, negatives, positives)
+
+
+@kernel
+def _set_bits(words: Array, out: Array) -> None:
+    count = 0
+    for index in range(len(words)):
+        word = words[index]
+        while word:
+            rest = word & (word - at(1))
+            out[at(count)] = 64 * index + (ordinal(float(word ^ rest)) >> 52) - 1023
+            word, count = rest, count + 1
+
+
+def marked_rows(marks: Array) -> Array:
+    """`np.flatnonzero`, which takes four times as long where a few rows in a hundred are marked."""
+    bits, rows = np.packbits(marks, bitorder="little"), np.empty(np.count_nonzero(marks), np.intp)
+    _set_bits(np.append(bits, np.zeros(-len(bits) % 8, np.uint8)).view("<u8"), rows)
+    return rows
 
 
 @kernel

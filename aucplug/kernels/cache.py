@@ -29,7 +29,7 @@ from numba.misc.appdirs import AppDirs
 from aucplug.kernels.threads import uninterrupted
 
 # Never parallel=True: a child forked after such a kernel dies.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _TOOLS = sys.version, np.__version__, numba.__version__, llvmlite.__version__, _OPTIONS
 _SECONDS_KEPT_UNUSED = 30 * 24 * 3600
 

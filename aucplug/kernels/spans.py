@@ -41,16 +41,13 @@ def _yardstick(total: float, above: float) -> float:
 
 
 @kernel
-def heavy_buckets(buckets: Spans, total: float, share: float) -> Spans:
+def heavy_buckets(buckets: Spans, total: float, heaviest: float, share: float) -> Spans:
     """The buckets of several scores that are not light, each with the weight in and above it."""
     low, high, weights = buckets
     first, above = min(len(low), int(1.5 / share) + 2), 0.0  # no more than these can be heavy
     out = np.empty((3, first))
-    all_light = True
-    for index in range(len(low)):
-        all_light &= weights[index] <= share * total
     for index in range(len(low) - 1, -1, -1):
-        if all_light and _yardstick(total, above) == total:
+        if heaviest <= share * _yardstick(total, above):
             break
         weight = weights[at(index)]
         above += weight
@@ -66,8 +63,6 @@ def within(buckets: Spans, detail: Spans, starts: Array, stops: Array) -> Spans:
     low, high, weights = buckets
     chosen, count, part = np.empty(len(low), np.int32), 0, 0
     for bucket in range(len(low)):
-        if low[bucket] < starts[0]:
-            continue
         while part < len(stops) - 1 and stops[at(part)] < low[bucket]:
             part += 1
         chosen[at(count)] = bucket

@@ -41,11 +41,13 @@ def _rows_from(block: Batch, side: int, ranges: tuple[Array, Array]) -> Spans:
     """Rows as a `Source`. Heavy buckets are mostly at the top, so few need sorting."""
     with np.errstate(over="ignore"):  # rounding to float32 passes no float32 score
         wanted = block.scores >= block.scores.dtype.type(ranges[0][0])
-    rows = np.flatnonzero(wanted & (block.positive if side else ~block.positive))
+    rows = buckets.marked_rows(wanted & (block.positive if side else ~block.positive))
+    scores = block.scores.take(rows)
     if block.weights is None:
-        return _as_spans(np.sort(block.scores[rows]))
-    order, scores = sort_order(block.scores[rows])
-    return _as_spans(scores, block.weights[rows[order]])
+        scores.sort()
+        return _as_spans(scores)
+    order, scores = sort_order(scores)
+    return _as_spans(scores, block.weights.take(rows.take(order)))
 
 
 class Buckets(NamedTuple):
@@ -63,17 +65,23 @@ class Buckets(NamedTuple):
 
     def spans(self, side: int, ranges: tuple[Array, Array] = _EVERYWHERE) -> Spans:
         """All that is known of where the negatives (0) or the positives (1) lie."""
-        return spans.within(of_class(self.grid, side), self.detail[side], *ranges)
+        low, high, weights = of_class(self.grid, side)
+        rest = slice(low.searchsorted(ranges[0][0]), None)
+        return spans.within((low[rest], high[rest], weights[rest]), self.detail[side], *ranges)
+
+    def _rows_that_fit(self, batch: Batch, more_bytes: int = 0) -> int:
+        row_bytes = (18 if batch.weights is None else 66) + more_bytes
+        return max((_BLOCK_BYTES - 40 * self.span_count) // row_bytes, self.limit)
 
     def block_rows(self, batch: Batch) -> int:
-        # A row is held waiting, joined to the others and sorted.
-        row_bytes = 10 + 2 * batch.scores.itemsize + (0 if batch.weights is None else 48)
-        return max((_BLOCK_BYTES - 40 * self.span_count) // row_bytes, self.limit)
+        # Wide scores cost more only if they wait, since they are then held twice.
+        return self._rows_that_fit(batch, 2 * (batch.scores.itemsize - 4))
 
     def _detail(self, grid: Tally, side: int, source: Source) -> Spans:
         """One class's spans for the heavy buckets of a grid that holds `source` too."""
-        share, total = max(_LIGHTEST_SPAN, 2 / self.limit), grid[2 + side].sum()
-        heavy = spans.heavy_buckets(of_class(grid, side), total, max(_HEAVY_BUCKET, share))
+        own, share = of_class(grid, side), max(_LIGHTEST_SPAN, 2 / self.limit)
+        total = own[2].sum()
+        heavy = spans.heavy_buckets(own, total, own[2].max(), max(_HEAVY_BUCKET, share))
         if not len(heavy[0]):
             return NO_SPANS
         ours, theirs = self.spans(side, heavy[:2]), source(side, heavy[:2])
@@ -92,8 +100,11 @@ class Buckets(NamedTuple):
         rows, fit = (block.positive, block.scores, block.weights), (self.level, self.limit)
         source: Source
         # Counting saves nothing if most rows must then be sorted for the detail.
-        if 3 * self.span_count < self.limit and (counted := buckets.counted_buckets(*rows, *fit)):
-            grid, source, counted = self._grid_with(counted), partial(_rows_from, block), None
+        few_spans = 3 * self.span_count < self.limit
+        if few_spans and (counted := buckets.counted_into(self.grid, *fit, *rows)):
+            grid, source = (counted, self.level), partial(_rows_from, block)
+            if len(counted[0]) > self.limit:
+                grid, counted = buckets.coarse_tally(counted, tally.empty(), *fit), None
         elif block.weights is not None:
             ranked = tally.sorted_rows(*rows)[0]
             grid, source = self._grid_with(ranked), lambda side, _: of_class(ranked, side)
@@ -105,7 +116,7 @@ class Buckets(NamedTuple):
 
     def folded(self, batch: Batch) -> "Buckets":
         # No name may keep an earlier state alive, so `self` moves on.
-        for rows in threads.spans(len(batch), -(-len(batch) // self.block_rows(batch))):
+        for rows in threads.spans(len(batch), -(-len(batch) // self._rows_that_fit(batch))):
             self = self._with_block(batch.part(rows))
         return self
 

@@ -255,3 +255,14 @@ def test_memory_is_fixed(name, batch, weights):
         assert tracemalloc.get_traced_memory()[1] < 16e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("weights", [None, (3 * U).round()], ids=["plain", "weighted"])
+def test_counted_rows_give_the_grid_of_sorted_ones(kind, weights):
+    """Later parts fall between, below and above the first one's buckets, and overfill the grid."""
+    scores = (0.3 + Z * np.linspace(0.01, 0.08, ROWS)).astype(kind)
+    counted = streamed(BucketedAUC(4096), LABELS, scores, weights, parts=60).snapshot()
+    merged = streamed(BucketedAUC(4096), LABELS, scores, weights, tree=True).snapshot()
+    assert counted["level"] == merged["level"]
+    np.testing.assert_array_equal(counted["buckets"], merged["buckets"])
