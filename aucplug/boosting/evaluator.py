@@ -53,6 +53,13 @@ class Evaluator:
     def __init__(self, metrics: Metrics, how_to_pass_ids: str) -> None:
         self._set = metrics.fresh() if isinstance(metrics, MetricSet) else MetricSet(metrics)
         self.metrics, self.needs_groups = self._set.members(), self._set.needs_groups
+        for metric in self.metrics.values():
+            classes = metric.multi_column and metric.settings.get("classes")
+            if classes and list(classes) != sorted(classes):
+                raise InputError(
+                    f"classes is {list(classes)}, but a booster's columns are in ascending order "
+                    f"of label; pass classes={sorted(classes)}"
+                )
         self._how_to_pass_ids = how_to_pass_ids
         self._bound: PerObject[tuple[Targets, Callable[[Any], dict[str, float]]]] = PerObject()
 

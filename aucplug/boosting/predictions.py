@@ -13,6 +13,12 @@ from aucplug.metrics.metric_set import MetricSet
 Scale = Literal["probability", "logit", "margin", "order"]
 
 
+def _named(metric: Metric | MetricSet) -> str:
+    """Hosts put even a lone metric in a set, which its user never wrote."""
+    is_lone = isinstance(metric, MetricSet) and len(metric.metrics) == 1 and not metric.tasks
+    return (metric.metrics[0] if is_lone else metric).specification  # type: ignore[union-attr]
+
+
 class Predictions(NamedTuple):
     """A model's output, and what the host knows of its scale.
 
@@ -38,7 +44,7 @@ class Predictions(NamedTuple):
         if (columns > 1) != metric.multi_column:
             raise InputError(
                 f"the model gives {columns} value(s) per row, which does not suit "
-                f"{metric.specification}; use PerColumn for several, and only then"
+                f"{_named(metric)}; use PerColumn for several, and only then"
             )
         of_classes = columns > 1 and np.shape(y_true)[1:] <= (1,)
         needed = metric.score_scale
@@ -48,13 +54,13 @@ class Predictions(NamedTuple):
             return self.values
         if self.scale == "margin":
             raise InputError(
-                f"{metric.specification} needs probabilities, and {self.origin} gives margins; if "
+                f"{_named(metric)} needs probabilities, and {self.origin} gives margins; if "
                 f"they are logits, give {'PerColumn' if of_classes else 'the metric'} "
                 "from_logits=True, and leave them as they are"
             )
         if self.scale == "order":
             raise InputError(
-                f"{metric.specification} needs probabilities or logits, and {self.origin} gives "
+                f"{_named(metric)} needs probabilities or logits, and {self.origin} gives "
                 "neither; train on a logistic loss, or use a metric of order alone, such as AUC()"
             )
         if needed == "logit" and self.exact_logits:

@@ -37,7 +37,7 @@ def eval_metric(metric: Metric, *, loss_function: str | None = None) -> Any:
             "model.staged_predict(X), for a classifier with prediction_type='RawFormulaVal', by "
             "metric.bind(y, group_id=...), and model.shrink() to the best round"
         )
-    if metric.pos_label is not None or metric.settings.get("classes") is not None:
+    if metric.pos_label is not None or (metric.multi_column and metric.settings.get("classes")):
         raise InputError(
             f"{metric.specification} names classes, but CatBoost gives a custom metric only their "
             "positions; leave out pos_label and classes, and order the classes with the model's "

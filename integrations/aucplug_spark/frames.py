@@ -103,8 +103,8 @@ def _cluster(
     names = list(dict.fromkeys(name for names in arguments.values() for name in names))
     frame = frame.select([_column(frame, n).alias(f"c{index}") for index, n in enumerate(names)])
     first = metrics[0]  # all read labels and scores alike
-    labels = [first.pos_label, *(first.settings.get("classes") or ())]
-    labels += [first.settings.get("ignore_label")]
+    columns = first.settings if first.multi_column else {}
+    labels = [first.pos_label, columns.get("ignore_label"), *(columns.get("classes") or ())]
     for name, field in zip(names, frame.schema, strict=True):
         if " collate " in field.dataType.simpleString():
             frame = _one_spelling(frame, field, labels if name in arguments["y_true"] else [])

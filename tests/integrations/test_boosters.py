@@ -187,6 +187,20 @@ def test_classes_are_ranked_by_probability(run, objective, from_logits):
     assert abs(roc_auc_score(np.eye(3)[valid.y], result.margins) - auc) > 1e-3
 
 
+def test_classes_in_another_order_than_the_columns_are_refused(run):
+    rows = boosters.rows(0, classes=3)
+    with pytest.raises(InputError, match=r"pass classes=\[0, 1, 2\]"):
+        run(PerColumn(AUC(), classes=[2, 0, 1]), "multiclass", rows, rows)
+    result = run(PerColumn(AUC(), classes=[0, 1, 2]), "multiclass", rows, rows)
+    chances = softmax(result.margins, axis=1)
+    assert last(result, 1) == near([roc_auc_score(rows.y, chances, multi_class="ovr")])
+
+
+def test_a_refusal_names_the_metric_as_it_was_given(run):
+    with pytest.raises(InputError, match=r"^LogLoss\(\) needs probabilities"):
+        run(LogLoss(), "regression")
+
+
 def test_raw_class_margins_are_refused(run):
     rows = boosters.rows(0, classes=3)
     with pytest.raises(InputError, match="give PerColumn from_logits=True"):
