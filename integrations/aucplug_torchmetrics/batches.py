@@ -143,21 +143,16 @@ def arrays(batches: list[Batch]) -> dict[str, Any]:
     return {name: np.concatenate(parts) for name, parts in found.items()}
 
 
-def checksums(batch: Batch, earlier: tuple[int, int]) -> tuple[int, int]:
-    """Running checksums of the scores, and of all other columns, of batches on the host."""
-    sums = list(earlier)
-    for name, column in batch.items():
+def checksums(batch: Batch, earlier: dict[str, int]) -> dict[str, int]:
+    """A running checksum for each column on the host. Where tensors were cut does not show."""
+
+    def data(column: Any) -> Any:
         if isinstance(column, GroupIds):
-            data: Any = pickle.dumps(column.to_state())
-        else:
-            data = (
-                column.flatten()
-                .clone(memory_format=torch.contiguous_format)
-                .view(torch.uint8)
-                .numpy()
-            )
-        sums[name != "preds"] = zlib.crc32(data, sums[name != "preds"])
-    return sums[0], sums[1]
+            return pickle.dumps(column.to_state())
+        dense = column.flatten().clone(memory_format=torch.contiguous_format)
+        return dense.view(torch.uint8).numpy()
+
+    return earlier | {name: zlib.crc32(data(c), earlier.get(name, 0)) for name, c in batch.items()}
 
 
 def _layout(batch: Batch) -> list[Any]:

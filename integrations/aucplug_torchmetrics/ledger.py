@@ -20,7 +20,8 @@ _MOST_UPDATES_A_STEP = 8
 _UNKNOWN_REPEATS = (
     "the loader pads its last step with repeated samples, and they cannot be told from the other "
     "rows, as when a step filters or reorders its batch, its scores are random, or the update "
-    "comes after the loop; pass each sample's index in the data set as row_id"
+    "comes after the loop; pass each sample's index in the data set as row_id. Where a sample "
+    "is flattened into several rows, give each its own, such as index * width + position"
 )
 
 
@@ -41,7 +42,7 @@ class Ledger:
     shard: int | None = None
     own_rows: bool = True  # each update had just the samples that the loader gave this rank
     rough: bool = False  # scores in low precision, where the size of a batch shows
-    checksums: tuple[int, int] = (0, 0)  # of the scores, and of the other columns
+    checksums: dict[str, int] = field(default_factory=dict)  # by column
     run: int | None = None
     heads: list[Batch] = field(default_factory=list)  # of this run's first updates
     ended: int = 0  # how many of those have met their tail
@@ -58,7 +59,7 @@ class Ledger:
             sure = [sliced(batch, 0, rows - 1)]
             if self.ends and not isinstance(self.ends[-1].source, Step):
                 earlier = self.ends.pop()
-                end = end._replace(head=earlier.head, rows=earlier.rows + rows)
+                end = End(earlier.head, end.tail, source or earlier.source, earlier.rows + rows)
                 sure.insert(0, earlier.tail)
             self.ends.append(end)
             return sure
@@ -83,7 +84,10 @@ class Ledger:
         self.rows += other.rows
         self.own_rows &= other.own_rows
         self.rough |= other.rough
-        self.checksums = tuple(map(hash, zip(self.checksums, other.checksums, strict=True)))  # type: ignore[assignment]
+        self.checksums = self.checksums | {
+            name: hash((self.checksums.get(name, 0), more)) % 2**32
+            for name, more in other.checksums.items()
+        }
         self.ends += other.ends
 
     def converted(self, convert: Callable[[Any], Any]) -> dict[str, Any]:
@@ -109,9 +113,10 @@ def copies(ledgers: list[Ledger]) -> set[int]:
     sums = {}
     for rank, ledger in enumerate(ledgers):
         if ledger.rows:
-            sums[rank] = ledger.checksums
+            own = ledger.checksums
             for end in ledger.ends:
-                sums[rank] = batches.checksums(end.tail, sums[rank])
+                own = batches.checksums(end.tail, own)
+            sums[rank] = own.get("preds"), frozenset(c for c in own.items() if c[0] != "preds")
 
     def firsts(key: Callable[[int], Any], ranks: Any) -> list[int]:
         return sorted({key(rank): rank for rank in reversed(ranks)}.values())
@@ -155,7 +160,8 @@ class Meeting:
         return real
 
     def _of_pass(self, ends: list[End]) -> list[Batch] | None:
-        told: Any = ends[0].source
+        # Any rank may be the one to know, since a step that filters can skip its last update.
+        told = [one for end in ends if not isinstance(end.source, Step) for one in end.source]
         known = told if len({end.rows for end in ends}) == 1 else []
         if not told and len(ends) > 1 and len({end.rows for end in ends}) == 1:
             # Equal rows alone prove nothing: a loader of that length must exist too.

@@ -1,14 +1,15 @@
 """All that we read, or change, of Lightning's internals."""
 
+from copy import deepcopy
 from functools import partial
 from itertools import product
 from typing import Any
 
 from torch import Tensor, zeros
-from torch.utils.data import DistributedSampler
 
 from aucplug import InputError
-from aucplug_torchmetrics.steps import Loaders, Step, callers, padding_of
+from aucplug_torchmetrics.steps import Loaders, Step, callers
+from aucplug_torchmetrics.torch_host import padding_of, sampler_of, surely_pads
 
 _SET, _PLACEHOLDER = "metric set ", zeros(())
 MEAN_OF_BATCHES = (
@@ -41,19 +42,15 @@ def _run_of(loop: Any) -> int:
     return hash((id(loop), loop.trainer.sanity_checking, loop.trainer.global_step, start))
 
 
-def _sampler_of(loader: Any) -> Any:
-    sampler = getattr(getattr(loader, "batch_sampler", None), "sampler", None)
-    sampler = getattr(loader, "sampler", None) if sampler is None else sampler
-    return sampler if isinstance(sampler, DistributedSampler) else None
+def _batches_of(loader: Any) -> Any:
+    batches = getattr(loader, "batch_sampler", None)
+    return getattr(loader, "sampler", None) if sampler_of(batches) is None else batches
 
 
 def _padding(loader: Any, batches: float) -> int:
     """The padding of a loader, if its first `batches` batches get that far."""
-    sampler, batcher = _sampler_of(loader), getattr(loader, "batch_sampler", None)
-    if sampler is None or not padding_of(sampler) or batches < len(loader):
-        return 0
-    dropped = getattr(batcher, "drop_last", 0) and len(sampler) % getattr(batcher, "batch_size", 1)
-    return 0 if dropped else padding_of(sampler)
+    padding = padding_of(_batches_of(loader))
+    return padding if padding and batches >= len(loader) else 0
 
 
 def current_step() -> Step | Loaders | None:
@@ -65,11 +62,11 @@ def current_step() -> Step | Loaders | None:
     loaders = loop._combined_loader.flattened
     alone = loop._is_sequential or len(loaders) == 1
     if not (alone and "hook_kwargs" in names and names["dataloader_iter"] is None):
-        sizes = [len(_sampler_of(loader) or ()) for loader in loaders]
+        sizes = [len(sampler_of(_batches_of(loader)) or ()) for loader in loaders]
         paddings = list(map(_padding, loaders, loop.max_batches))
         return list(zip(sizes, paddings, strict=True)) if any(paddings) else [(0, 0)]
     index, done = names["dataloader_idx"], names["batch_idx"]
-    loader, sampler = loaders[index], _sampler_of(loaders[index])
+    loader, sampler = loaders[index], sampler_of(_batches_of(loaders[index]))
     if sampler is None:
         return [(0, 0)]
     size = 1 if loader.batch_sampler is None else getattr(loader.batch_sampler, "batch_size", 0)
@@ -82,8 +79,7 @@ def current_step() -> Step | Loaders | None:
         # The limit of the real run, so that the sanity check already finds a step that filters.
         padding=_padding(loader, loop._max_batches[index]),
         deals_batches=False,
-        # Other subclasses often exist not to pad.
-        lenient=type(sampler).__name__ not in ("DistributedSampler", "DistributedSamplerWrapper"),
+        lenient=not surely_pads(sampler),
     )
 
 
@@ -114,19 +110,47 @@ def of_step(value: Any) -> Any:
     return value.as_subclass(_StepValue)
 
 
+def _refuse_a_mean() -> None:
+    """Raise if `self.log` is the caller, and will average what it is given."""
+    call = _locals(".core.module", "log")
+    if call.get("on_epoch"):
+        raise InputError(f"{call['name']!r} is logged from each batch, but {MEAN_OF_BATCHES}")
+    if call.get("on_epoch") is False:
+        call["self"].trainer.logs_batch_values = True
+
+
 class _StepValue(Tensor):
     """A value from within a validation step, which `self.log` refuses to average."""
 
     def clone(self, *args: Any, **kwargs: Any) -> Tensor:
-        call = _locals(".core.module", "log")
-        if call.get("on_epoch"):
-            raise InputError(f"{call['name']!r} is logged from each batch, but {MEAN_OF_BATCHES}")
-        if call:
-            call["self"].trainer.logs_batch_values = True
+        _refuse_a_mean()
         return super().clone(*args, **kwargs)
+
+    def item(self) -> Any:
+        number = super().item()
+        return _StepNumber(number) if isinstance(number, float) else number
+
+    # Torch does these three for plain tensors only.
+    def __format__(self, specification: str) -> str:
+        return format(self.as_subclass(Tensor), specification)
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return deepcopy(self.as_subclass(Tensor), memo)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self.as_subclass(Tensor).__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
+
+
+class _StepNumber(float):
+    """The same as a Python number, of which `self.log` asks nothing but its class."""
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[float]:  # type: ignore[override]
+        _refuse_a_mean()
+        return float
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return float, (float(self),)
 
 
 def _spread(results: Any, on_step: bool) -> Any:

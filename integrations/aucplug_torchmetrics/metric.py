@@ -16,7 +16,7 @@ from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 import aucplug
 from aucplug import InputError
-from aucplug_torchmetrics import accelerate_host, device, lightning_host, ranks
+from aucplug_torchmetrics import accelerate_host, device, lightning_host, ranks, torch_host
 from aucplug_torchmetrics.batches import CPU, Core, tensor_of
 from aucplug_torchmetrics.state import State
 
@@ -70,7 +70,7 @@ class Metric(torchmetrics.Metric):
     is_differentiable = False
     full_state_update = True  # makes wrappers that copy registered states, as Running does, refuse
     _unread_run: int | None = None  # of validation, whose rows only `forward` has reported on
-    _of_one_batch = False
+    _of_batch: State | None = None  # while `forward` runs, the rows of just that call
     _takes: ClassVar[type] = aucplug.Metric
     __jit_unused_properties__: ClassVar[list[str]] = [
         *torchmetrics.Metric.__jit_unused_properties__,
@@ -166,23 +166,34 @@ class Metric(torchmetrics.Metric):
             raise TorchMetricsUserError("The metric is synced; call `unsync` before adding rows.")
         across_ranks, source = self._syncs(self._to_sync or self.dist_sync_on_step), None
         try:
-            if type(target) is not Tensor and isinstance(target, Mapping):
-                if "target" not in target or target.keys() - {"target", *more}:
-                    raise InputError(
-                        f"target has the keys {list(target)}; give it 'target' and any of {[*more]}"
-                    )
-                more |= self._ids_if_needed(dict(target))
-                target = more.pop("target")
-            if across_ranks and not self._of_one_batch:
-                source = lightning_host.current_step() or accelerate_host.current_step() or []
+            if type(preds) is not Tensor or type(target) is not Tensor:
+                preds, target = self._without_dicts(preds, target, more)
+            if across_ranks:
+                source = (
+                    lightning_host.current_step()
+                    or accelerate_host.current_step()
+                    or torch_host.finished_loaders(self._state.passes)
+                )
             given = {name: column for name, column in more.items() if column is not None}
-            self._state.add(source, preds, target, **given)
+            self._state.add(source, preds, target, given, self._of_batch)
         except InputError as error:
             # Raising on one rank would leave the others waiting at their next collective.
             if not across_ranks:
                 raise _in_our_terms(error) from None
-            self._state.fault = self._state.fault or str(error)
+            for state in filter(None, (self._state, self._of_batch)):
+                state.fault = state.fault or str(error)
         self.__dict__["_update_count"] += 1  # a Module's own setattr costs as much as the update
+
+    def _without_dicts(self, preds: Any, target: Any, more: dict[str, Any]) -> tuple[Any, Any]:
+        """`preds` and `target` as columns. Other arguments that came within them go to `more`."""
+        if not isinstance(target, Mapping):
+            return preds, target
+        if "target" not in target or target.keys() - {"target", *more}:
+            raise InputError(
+                f"target has the keys {list(target)}; give it 'target' and any of {[*more]}"
+            )
+        more |= self._ids_if_needed(dict(target))
+        return preds, more.pop("target")
 
     @torch.jit.unused
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -199,14 +210,13 @@ class Metric(torchmetrics.Metric):
                 "the rows of the last validation were never computed or reset, so only the values "
                 f"of its batches were used, and {lightning_host.MEAN_OF_BATCHES}"
             )
-        self.update(*args, **kwargs)
-        attributes, batch = self.__dict__, self._state.fresh()
-        saved = {name: attributes[name] for name in ("_state", "_update_count")}
-        attributes.update(_state=batch, _of_one_batch=True)
+        attributes = self.__dict__
+        attributes["_of_batch"] = batch = self._state.fresh()
         try:
-            self.update(*args, **kwargs)  # not `batch.add`, since a subclass may change the inputs
+            self.update(*args, **kwargs)  # through which a subclass may change the inputs
         finally:
-            attributes.update(saved, _of_one_batch=False, _unread_run=run)
+            attributes["_of_batch"] = None
+        attributes["_unread_run"] = run
         if self._syncs(self.dist_sync_on_step):
             batch = ranks.merged(batch, self._ranks())
         attributes["_forward_cache"] = self._as_result(batch.quiet_value())

@@ -46,6 +46,8 @@ class MetricSet(Metric):
         prefix: str = "",
         **kwargs: Any,
     ) -> None:
+        if isinstance(metrics, Sequence) and any(isinstance(one, Metric) for one in metrics):
+            raise InputError("a set holds core metrics; pass aucplug.AUC(), not this package's AUC")
         # A task's rows can be left out only cell by cell, which the core does.
         core = aucplug.MetricSet(metrics, tasks, None if tasks is None else ignore_index)
         super().__init__(core, ignore_index=ignore_index if tasks is None else None, **kwargs)
@@ -66,7 +68,10 @@ class MetricSet(Metric):
         each sample's scene, country or the like: a tensor, a sequence, or a list of them to cross.
         """
         more = {"group_id": group_id, "sample_weight": sample_weight, "row_id": row_id}
-        self._add(self._stacked(preds), self._stacked(target), segment=segment, **more)
+        self._add(preds, target, segment=segment, **more)
+
+    def _without_dicts(self, preds: Any, target: Any, more: dict[str, Any]) -> tuple[Any, Any]:
+        return super()._without_dicts(self._stacked(preds), self._stacked(target), more)
 
     def _stacked(self, columns: Any) -> Any:
         if (
@@ -76,7 +81,13 @@ class MetricSet(Metric):
             return columns
         if missing := [task for task in self._tasks if task not in columns]:
             raise InputError(f"there is no column for the task {missing[0]!r}; pass one for each")
-        return torch.stack([torch.as_tensor(columns[task]).flatten() for task in self._tasks], 1)
+        flat = [torch.as_tensor(columns[task]).flatten() for task in self._tasks]
+        if len(set(map(len, flat))) > 1:
+            raise InputError(
+                f"the tasks have {list(map(len, flat))} rows; pass every row for each task, "
+                "with ignore_index as the target of those that it lacks"
+            )
+        return torch.stack(flat, 1)
 
     def _as_result(self, value: dict[str, float]) -> dict[str, Tensor]:
         values = super()._as_result(list(value.values()))

@@ -12,7 +12,8 @@ from torch import Tensor, distributed
 from torchmetrics.utilities.distributed import gather_all_tensors
 
 import aucplug.distributed as plan
-from aucplug_torchmetrics import accelerate_host, batches, ledger, row_ids, steps
+from aucplug import InputError
+from aucplug_torchmetrics import accelerate_host, batches, ledger, row_ids, steps, torch_host
 from aucplug_torchmetrics.batches import length, tensor_of
 from aucplug_torchmetrics.state import State
 
@@ -96,7 +97,7 @@ def _meet(state: State, ranks: Ranks, parts: list[State]) -> tuple[State, set[in
     def find_loaders(suspected: bool) -> steps.Loaders:
         if not (suspected or accelerate_host.in_use()):
             return []
-        own = steps.padded_loaders() + accelerate_host.padded_loaders()
+        own = torch_host.padded_loaders() + accelerate_host.padded_loaders()
         return [one for data in ranks.gather(pickle.dumps(own)) for one in pickle.loads(data)]
 
     if not ends.fault:
@@ -149,8 +150,11 @@ def value(state: State, ranks: Ranks) -> Any:
     own += ends.kept if ranks.rank == 0 else []
     size = max(held // _PIECES, _FEWEST_PIECE_ROWS)
     own = [batches.sliced(b, row, row + size) for b in own for row in range(0, length(b), size)]
-    told = plan.on_every_rank(ranks, lambda: (held + 1, {name for b in own for name in b}))
-    rows, names = [rows for rows, _ in told], set().union(*(names for _, names in told))
+    told = plan.on_every_rank(ranks, lambda: (held + 1, set(map(frozenset, own))))
+    rows, layouts = [rows for rows, _ in told], [names for _, some in told for names in some]
+    names = set().union(*layouts)
+    if len({"segment 0" in names for names in layouts}) > 1:
+        raise InputError("segment was given with some rows only; pass it always or never")
     firsts: dict[int, Tensor] = {}
 
     def read(one_in: int) -> Iterator[dict[str, Any]]:

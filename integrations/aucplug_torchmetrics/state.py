@@ -42,6 +42,7 @@ class State:
     leaving: list[tuple[Batch, Any]] = field(default_factory=list)  # each with its arrival event
     kept: list[Batch] = field(default_factory=list)
     ledger: Ledger = field(default_factory=Ledger)
+    passes: dict[int, Any] = field(default_factory=dict)  # over loaders, as of the last update
     fault: str | None = None  # bad input that could not be reported at once
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
@@ -66,32 +67,57 @@ class State:
                 f"cannot merge {theirs} into {ours}; the class and all settings must be the same"
             )
 
-    def add(self, source: Step | Loaders | None, preds: Any, target: Any, **more: Any) -> None:
+    def add(
+        self,
+        source: Step | Loaders | None,
+        preds: Any,
+        target: Any,
+        more: dict[str, Any],
+        also: "State | None" = None,
+    ) -> None:
         """Take in a batch, or raise InputError with nothing changed.
 
-        `source` is where the batch came from, or None if there are no other ranks.
+        `source` is where the batch came from, or None if there are no other ranks. The rows go
+        to `also` too, as in a single process.
         """
         on_host = getattr(preds, "is_cpu", True) and not self.force_device_path
         at_once, named = on_host and source is None, "row_id" in more
         if at_once and not named and self.ignore_index is None:
             ndim = getattr(preds, "ndim", 1)
             if ndim == 1 or (ndim == 2 and (self.core.multi_column or preds.shape[1] == 1)):
-                self.core.update(target, preds, **more)
-                self.core_has_rows = self.core_has_rows or len(preds) > 0
-                return
+                return self._pass_on(preds, target, more, also)
         batch = batches.read(self.core, preds=preds, target=target, **more)
         if at_once and batch["preds"].numel():
             self._feed(self.core.fresh() if named else self.core, batch)  # reports bad values
-            if not named:
-                self.core_has_rows = True
-                return
+        if at_once and batch["preds"].numel() and not named:
+            self.core_has_rows = True
+        else:
+            self._hold(batch, source)
+        if also is not None:
+            also.add(None, preds, target, more)
+
+    def _pass_on(self, preds: Any, target: Any, more: dict[str, Any], also: "State | None") -> None:
+        """Give the core columns that it takes as they are. They are checked once for both."""
+        core = self.core
+        if also is not None and type(core).update is aucplug.Metric.update:
+            rows = core.read(target, preds, more.get("group_id"), more.get("sample_weight"))
+            core.add(rows)
+            also.core.add(rows)
+            also.core_has_rows = True
+        else:
+            core.update(target, preds, **more)
+            if also is not None:
+                also.add(None, preds, target, more)
+        self.core_has_rows = self.core_has_rows or len(preds) > 0
+
+    def _hold(self, batch: Batch, source: Step | Loaders | None) -> None:
         try:
             copy = batches.copied(batch)
         except torch.cuda.OutOfMemoryError:
             self._give_up_device()
             copy = batches.copied(batches.moved(batch, CPU))
         self.across_ranks |= source is not None
-        if source is None or named:
+        if source is None or "row_id" in batch:
             return self._wait([copy])
         self.ledger.rough |= device.rounds_roughly(batch["preds"])
         self._wait(self.ledger.admit(copy, source))

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
-from torch.utils.data import DistributedSampler
-
 
 class Step(NamedTuple):
     """One batch of a loader that deals its samples to `shards` ranks, or sets of ranks."""
@@ -39,17 +37,12 @@ def callers(module: str) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def family(kind: type) -> list[type]:
+    """A class and all its descendants."""
+    return [kind, *(one for child in type.__subclasses__(kind) for one in family(child))]
+
+
 def alive(*kinds: type) -> list[Any]:
     """All instances of these classes. Takes tens of milliseconds."""
-    family: list[type] = sum((type.__subclasses__(kind) for kind in kinds), [*kinds])
-    return [one for one in gc.get_referrers(*family) if issubclass(type(one), kinds)]
-
-
-def padding_of(sampler: Any) -> int:
-    total = getattr(sampler, "total_size", 0)
-    return total and max(total - len(sampler.dataset), 0)
-
-
-def padded_loaders() -> Loaders:
-    """Those of this process, for a loop that no host runs."""
-    return [(len(one), padding_of(one)) for one in alive(DistributedSampler) if padding_of(one)]
+    classes = [one for kind in kinds for one in family(kind)]
+    return [one for one in gc.get_referrers(*classes) if issubclass(type(one), kinds)]

@@ -1,6 +1,7 @@
 """What one of three ranks does with each framework's own way of loading rows."""
 
 import os
+from itertools import chain, pairwise
 
 import lightning as L
 import numpy as np
@@ -74,6 +75,12 @@ def in_two_calls(collection, score, label, user, index):
 def flattened_pairs(collection, score, label, user, index):
     pairs = (score, -score), (label, label), (user, user + 10)
     plain(collection, *(torch.stack(pair, 1).flatten() for pair in pairs), index)
+
+
+def saved_on_one_rank(collection, *batch):
+    plain(collection, *batch)
+    if os.environ["LOCAL_RANK"] == "0":
+        collection.clone()
 
 
 def string_ids(collection, score, label, user, index):
@@ -152,6 +159,30 @@ def loop(loader, update=plain):
     return [value.item() for value in collection.compute().values()]
 
 
+def evaluating(loader, update=plain):
+    """The loader is gone by the time of `compute`."""
+    collection = metrics()
+    with torch.no_grad():
+        for batch in loader():
+            update(collection, *batch)
+    return [value.item() for value in collection.compute().values()]
+
+
+def distributed(samples=ALL, size=32, **settings):
+    return lambda: default(samples, size, sampler=DistributedSampler(samples), **settings)
+
+
+def one_ahead():
+    for batch, _ in pairwise(chain(distributed()(), [None])):
+        yield batch
+
+
+def within_the_last_training_step(loader):
+    for step, _ in enumerate(distributed(rows(100), 20)()):
+        if step == 1:
+            return evaluating(loader)
+
+
 def accelerate(loader, update=plain, gather=None, main_only=False, **settings):
     ranks = {"RANK": os.environ["LOCAL_RANK"], "WORLD_SIZE": "3", "LOCAL_WORLD_SIZE": "3"}
     os.environ.update(ranks)
@@ -166,15 +197,15 @@ def accelerate(loader, update=plain, gather=None, main_only=False, **settings):
     return loop(host.prepare(loader), step)
 
 
-def training_under_accelerate():
+def training(run, loader):
     """The scores move from step to step. Repeats are trained on, so they count."""
     seen = []
 
     def step(collection, score, *rest):
         seen.append(len(score))
-        plain(collection, score + len(seen), *rest)
+        plain(collection, (score.requires_grad_() + len(seen)).detach(), *rest)
 
-    return "has a value" if np.isfinite(accelerate(default(shuffle=True), step)).all() else ""
+    return "has a value" if np.isfinite(run(loader, step)).all() else ""
 
 
 def after_the_loop(update):
@@ -183,11 +214,11 @@ def after_the_loop(update):
     return [value.item() for value in collection.compute().values()]
 
 
-def fabric(loader):
+def fabric(loader, update=plain):
     host = L.Fabric(
         accelerator="cpu", strategy="ddp", devices=RANKS, plugins=LightningEnvironment()
     )
-    return host.launch(lambda host: loop(host.setup_dataloaders(loader)))
+    return host.launch(lambda host: loop(host.setup_dataloaders(loader), update))
 
 
 def own_loop_of_a_sharded_model():
@@ -254,6 +285,27 @@ CASES = {
         LAST_EQUALS_FIRST,
     ),
     "own loop, no sharding": (lambda: loop(default()), ALL),
+    "own loop, no sharding, saved": (lambda: loop(default(), saved_on_one_rank), ALL),
+    "own loop, loader gone": (lambda: evaluating(distributed()), ALL),
+    "own loop, one batch": (lambda: evaluating(distributed(size=500)), ALL),
+    "own loop, prefetched": (lambda: evaluating(one_ahead), ALL),
+    "own loop, filtered": (lambda: evaluating(distributed(), filtered(plain)), REFUSED),
+    "own loop, filtered, outside no_grad": (
+        lambda: loop(distributed()(), filtered(plain)),
+        REFUSED,
+    ),
+    "own loop, filtered, cured": (lambda: evaluating(distributed(), filtered(named)), UNFILTERED),
+    "own loop, filtered, no padding": (
+        lambda: evaluating(distributed(EVEN), filtered(plain)),
+        [sample for sample in EVEN if sample[3] % 7],
+    ),
+    "own loop, reordered": (lambda: evaluating(distributed(), reversed_(plain)), REFUSED),
+    "own loop, reordered, cured": (lambda: evaluating(distributed(), reversed_(named)), ALL),
+    "own loop, two updates": (lambda: evaluating(distributed(), in_two_calls), REFUSED),
+    "own loop, training": (lambda: training(loop, distributed()()), "has a value"),
+    "own loop, within training": (lambda: within_the_last_training_step(distributed()), ALL),
+    "own loop, within training, unpadded": (lambda: within_the_last_training_step(default), ALL),
+    "fabric, filtered": (lambda: fabric(default(), filtered(plain)), REFUSED),
     "fabric": (lambda: fabric(default()), ALL),
     "accelerate": (lambda: accelerate(default()), ALL),
     "accelerate, no padding": (lambda: accelerate(default(rows(192))), rows(192)),
@@ -294,7 +346,7 @@ CASES = {
     "accelerate, filtered, cured": (lambda: accelerate(default(), filtered(named)), UNFILTERED),
     "accelerate, after the loop": (lambda: after_the_loop(plain), REFUSED),
     "accelerate, after the loop, cured": (lambda: after_the_loop(named), ALL),
-    "accelerate, training": (training_under_accelerate, "has a value"),
+    "accelerate, training": (lambda: training(accelerate, default(shuffle=True)), "has a value"),
     "accelerate, unpadded": (lambda: accelerate(unpadded()), ALL),
     "accelerate, sharded twice": (
         lambda: accelerate(default(sampler=DistributedSampler(ALL))),

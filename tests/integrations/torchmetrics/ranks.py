@@ -231,6 +231,12 @@ def exchanges_of_a_set(rank):
         return {key: value.item() for key, value in metrics.compute().items()}, counted.call_count
 
 
+def segments_on_one_rank(rank):
+    metrics, mine = at.MetricSet([aucplug.AUC()]), tensors(sample(seed=rank))
+    metrics.update(**mine, segment=torch.arange(90) % 2 if rank == 1 else None)
+    return metrics.compute()
+
+
 def trains_unpadded(folder):
     rows = fitting.dataset(0)
     loader = DataLoader(rows, 10, sampler=at.UnpaddedSampler(rows))
@@ -256,6 +262,7 @@ def main(rank, folder):
         results["fit", way] = fitting.fit(fitting.Ranker(way, sets=2), folder / way, **ddp())
     results["set"] = fitting.fit_a_set(folder / "set", **ddp())
     results["exchanges"] = exchanges_of_a_set(rank)
+    results["some segments"] = outcome(segments_on_one_rank, rank)
     results["trains unpadded"] = outcome(trains_unpadded, folder)
     results["empty"] = fit_with_an_empty_rank(rank, folder)
     results["spoils"] = outcome(lambda: fitting.fit(Spoils(), folder / "spoils", **ddp()))

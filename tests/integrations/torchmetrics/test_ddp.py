@@ -121,6 +121,10 @@ def test_a_set_exchanges_its_rows_once(results):
     assert results["exchanges"] == [(close(tasks.right(tasks.columns())), 1)] * ranks.RANKS
 
 
+def test_segments_on_only_some_ranks_are_refused(results):
+    assert all("with some rows only" in text for text in results["some segments"])
+
+
 def test_the_unpadded_sampler_refuses_to_train(results):
     assert all("cannot serve training" in text for text in results["trains unpadded"])
 

@@ -1,3 +1,6 @@
+import pickle
+from copy import deepcopy
+
 import lightning as L
 import pytest
 import torch
@@ -107,9 +110,11 @@ def validate(log, runs=1, **loader):
         (lambda model, value: model.log("x", value), 1),
         (lambda model, value: model.log_dict({"x": 100 * value}), 1),
         (lambda model, _: model.log("x", model.metric.compute()), 1),
-        (lambda model, value: model.log("x", value.item()), 2),
+        (lambda model, value: model.log("x", value.item()), 1),
+        (lambda model, value: model.log_dict({"x": (100 * value).cpu().item()}), 1),
+        (lambda model, value: model.log("x", round(float(value), 3)), 2),
     ],
-    ids=["value", "scaled", "running", "float"],
+    ids=["value", "scaled", "running", "item", "scaled item", "float"],
 )
 def test_a_mean_of_batches_is_refused(log, runs):
     with pytest.raises(InputError, match="a mean of batches is not the epoch's value"):
@@ -119,6 +124,9 @@ def test_a_mean_of_batches_is_refused(log, runs):
 def test_a_batch_may_be_logged_as_a_batch():
     def log(model, value):
         model.log("batch", value, on_step=True, on_epoch=False)
+        model.log("number", value.item(), on_step=True, on_epoch=False)
+        assert f"{deepcopy(value):.3f}" == f"{value:.3f}" == f"{value.item():.3f}"
+        assert type(pickle.loads(pickle.dumps(value.item()))) is float
         model.log("x", model.metric)
 
     assert validate(log, runs=2) == [{"x": close(expected(sample()))}]

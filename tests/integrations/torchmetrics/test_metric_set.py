@@ -128,3 +128,11 @@ def test_ids_pass_through_a_multitask_wrapper():
     assert plain(values["buy"]) == close(wanted)
     with pytest.raises(InputError, match=r"the keys \['target', 'user'\]"):
         at.GAUC().update(preds, {"target": target, "user": user})
+
+
+def test_tasks_of_unequal_length_and_torch_members_are_refused():
+    metrics, scores = at.MetricSet([aucplug.AUC()], ["a", "b"]), torch.rand(4)
+    with pytest.raises(aucplug.InputError, match=r"the tasks have \[4, 3\] rows"):
+        metrics.update({"a": scores, "b": scores[:3]}, torch.ones(4, 2))
+    with pytest.raises(aucplug.InputError, match="a set holds core metrics"):
+        at.MetricSet([at.AUC()])

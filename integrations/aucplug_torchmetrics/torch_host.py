@@ -1,0 +1,76 @@
+"""All that we read of the internals of torch's loaders, for a loop that no framework runs."""
+
+import sys
+from typing import Any
+from weakref import WeakSet
+
+import torch
+from torch.utils.data import DistributedSampler
+from torch.utils.data.dataloader import _BaseDataLoaderIter
+
+from aucplug_torchmetrics.steps import Loaders, alive, family
+
+
+def sampler_of(batches: Any) -> Any:
+    """The DistributedSampler that this sampler is, or that it batches, if any."""
+    sampler = batches if isinstance(batches, DistributedSampler) else getattr(batches, "sampler", 0)
+    return sampler if isinstance(sampler, DistributedSampler) else None
+
+
+def padding_of(batches: Any) -> int:
+    """How many repeats a sampler, or a sampler of batches, gives to all ranks together."""
+    sampler = sampler_of(batches)
+    total = getattr(sampler, "total_size", 0)
+    size = getattr(batches, "batch_size", 1) if getattr(batches, "drop_last", False) else 1
+    return max(total - len(sampler.dataset), 0) if total and len(sampler) % size == 0 else 0
+
+
+def surely_pads(sampler: Any) -> bool:
+    """Other subclasses often exist not to pad."""
+    return type(sampler).__name__ in ("DistributedSampler", "DistributedSamplerWrapper")
+
+
+def padded_loaders() -> Loaders:
+    """Those of this process, for rows that were kept until after their loop."""
+    return [(len(one), padding_of(one)) for one in alive(DistributedSampler) if padding_of(one)]
+
+
+class _Passes:
+    """The passes over a DataLoader that exist in this process."""
+
+    def __init__(self) -> None:
+        self._known: WeakSet[Any] = WeakSet()
+        self._other_references = 0
+
+    def _count_others(self) -> int:
+        return sum(map(sys.getrefcount, family(_BaseDataLoaderIter))) - len(self._known)
+
+    def __call__(self) -> list[Any]:
+        # Each instance refers to its class, so the slow search is needed only once for a pass.
+        if self._count_others() != self._other_references:
+            self._known = WeakSet(alive(_BaseDataLoaderIter))
+            self._other_references = self._count_others()
+        return list(self._known)
+
+
+_passes = _Passes()
+
+
+def finished_loaders(notes: dict[int, tuple[int, int]]) -> Loaders:
+    """The padded loaders that have given their last batch since a metric's previous update.
+
+    `notes` is what the metric then knew of each pass, and is brought up to date.
+    """
+    finished, graph_nodes = [], torch.autograd._get_sequence_nr()
+    for one in _passes():
+        sampler = sampler_of(getattr(one, "_index_sampler", None))
+        if not surely_pads(sampler):
+            continue
+        position, earlier = one._num_yielded, notes.get(id(one))
+        notes[id(one)] = position, graph_nodes
+        # A pass first seen after its first batch may be another loop's, such as one round ours.
+        moved = position != earlier[0] if earlier else position == 1
+        learns = graph_nodes != earlier[1] if earlier else torch.is_grad_enabled()
+        if moved and position == len(one) and not (learns and sampler.shuffle):  # not training
+            finished += [(len(sampler), padding_of(one._index_sampler))]
+    return [(samples, padding) for samples, padding in finished if padding]
