@@ -111,11 +111,15 @@ def test_racing_writers():
     assert [call(value) for value in values] == [(2 * value + 2, True) for value in values]
 
 
+@pytest.fixture
 def interrupt():
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    """Sends Ctrl-C, which a process that was started in the background would ignore."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
-def test_ctrl_c_while_a_kernel_returns_arrays():
+def test_ctrl_c_while_a_kernel_returns_arrays(interrupt):
     @kernel
     def two_arrays(rounds):
         total = 0.0
@@ -127,12 +131,12 @@ def test_ctrl_c_while_a_kernel_returns_arrays():
     timer = threading.Timer(0.02, interrupt)
     with pytest.raises(KeyboardInterrupt):
         timer.start()
-        while True:
+        for _ in range(1000):
             two_arrays(10**7)
     timer.join()
 
 
-def test_ctrl_c_while_compiling(monkeypatch):
+def test_ctrl_c_while_compiling(monkeypatch, interrupt):
     compile_extra = numba.core.compiler.compile_extra
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(
@@ -144,7 +148,7 @@ def test_ctrl_c_while_compiling(monkeypatch):
     assert call(1) == (4, True)
 
 
-def test_ctrl_c_waits_for_the_threads_and_stops_the_work():
+def test_ctrl_c_waits_for_the_threads_and_stops_the_work(interrupt):
     begun, ended, both = [], [], threading.Barrier(2)
 
     def job(item):
