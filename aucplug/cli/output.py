@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from aucplug.names import visible
@@ -15,7 +16,8 @@ _MOST_NOTES = 5  # on the slices of one column
 
 
 def say(message: str) -> None:
-    print(f"aucplug: {visible(message)}", file=sys.stderr)
+    with suppress(OSError):  # a full log or a closed pipe must not pass for a failed gate
+        print(f"aucplug: {visible(message)}", file=sys.stderr)
 
 
 def print_text(text: str) -> None:

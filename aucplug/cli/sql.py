@@ -48,11 +48,10 @@ class Condition:
             raise InputError(f"{self._text!r} must judge each row by its own named columns")
         operands = [*_operands(node)]
         quoted = any(part.get("literal", {}).get("kind") == "STRING" for part in operands)
-        use = "null" if node.get("type", "").endswith("_NULL") else ""
+        as_text, asks_null = quoted or node.get("class") == "CAST", "_NULL" in node.get("type", "")
         for part in operands:
             if part["class"] == "COLUMN_REF":
-                name = ".".join(part["column_names"])
-                yield name, "text" if quoted or node.get("class") == "CAST" else use
+                yield ".".join(part["column_names"]), "text" if as_text else "null" * asks_null
             yield from self._uses(part)
 
     def holds(self, table: Any) -> Any:

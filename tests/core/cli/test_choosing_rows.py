@@ -228,3 +228,10 @@ def test_faults_of_a_joined_file_are_placed_in_it(cli):
     assert "b.csv: line 2, column 't': 'oops'" in cli.error(f"{line} --on k --score t")
     assert "no column that is used" in cli.error(f"{line} --on k --score s")
     assert "--on" in cli.error(f"{line} --score t")
+
+
+def test_an_error_that_cannot_be_printed_is_no_failed_gate(cli, monkeypatch):
+    with open(write("log", {}), encoding="utf-8") as read_only:
+        monkeypatch.setattr(sys, "stderr", read_only)
+        assert cli(f"score absent.csv {ROLES}").status == 2
+        monkeypatch.undo()
