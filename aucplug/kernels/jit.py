@@ -50,6 +50,9 @@ class _Instruction(_Kernel):
     def _numba_type_(self) -> Any:
         return import_module("aucplug.kernels.cache").intrinsic_type(self.__wrapped__)
 
+    def __call__(self, *arguments: Any) -> Any:
+        raise RuntimeError("aucplug needs Numba's compiler for this; unset NUMBA_DISABLE_JIT")
+
 
 def instruction(function: Callable[..., Any]) -> Any:
     """`numba.extending.intrinsic`, for kernels to call, without importing Numba yet."""

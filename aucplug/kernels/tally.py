@@ -160,7 +160,7 @@ def weighted_rows(positive: Array, scores: Array, weights: Array) -> tuple[Tally
     return (ranked, ranked, negatives, positives), negative_total, positive_total
 
 
-def sorted_rows(positive: Array, scores: Array, weights: Array | None) -> tuple[Tally, Tally]:
+def _sorted_rows(positive: Array, scores: Array, weights: Array | None) -> tuple[Tally, Tally]:
     """The rows as two tallies, ready for `merge`."""
     if weights is not None:
         return weighted_rows(positive, scores, weights)[0], empty()
@@ -173,7 +173,7 @@ def sorted_rows(positive: Array, scores: Array, weights: Array | None) -> tuple[
 
 def exact_tally(positive: Array, scores: Array, weights: Array | None) -> Tally:
     """One entry per distinct score that has weight."""
-    first, second = sorted_rows(positive, scores, weights)
+    first, second = _sorted_rows(positive, scores, weights)
     distinct, negatives, positives = (np.empty(len(scores)) for _ in range(3))
     count = merge(first, second, EXACT, (distinct, distinct, negatives, positives))
     distinct = distinct[:count]

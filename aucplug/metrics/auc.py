@@ -11,7 +11,6 @@ from aucplug.kernels import areas, placements
 from aucplug.kernels.jit import Array
 from aucplug.metrics.base import RowMetric
 from aucplug.views.rows import RowView
-from aucplug.views.score_table import require_both_classes
 
 
 def _check_max_fpr(max_fpr: Any) -> float | None:
@@ -19,16 +18,11 @@ def _check_max_fpr(max_fpr: Any) -> float | None:
     return None if fraction == 1 else fraction
 
 
-def _require_classes(positive: Array, weights: Array | None) -> None:
-    weighty = positive if weights is None else positive[weights > 0]
-    require_both_classes(int((~weighty).sum()), int(weighty.sum()), positive)
-
-
 def exact_auc(batch: Batch) -> float:
     """The AUC of checked rows. Raises UndefinedMetricError if they have none."""
     value = areas.exact_auc(batch.positive, batch.scores, batch.weights)
     if value != value:
-        _require_classes(batch.positive, batch.weights)
+        RowView(batch).require_both_classes()
     return value
 
 
@@ -94,8 +88,8 @@ def auc(
             if len(scores) != len(positive):
                 raise length_error("y_score", len(scores), len(positive))
             value = areas.exact_auc(positive, scores, weights)
-        if value != value:
-            _require_classes(positive, weights)
+        if value != value:  # the labels and weights alone say why
+            RowView(Batch(positive, positive, weights)).require_both_classes()
         return value
     except UndefinedMetricError as error:
         return undefined(error)

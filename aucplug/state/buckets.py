@@ -106,7 +106,7 @@ class Buckets(NamedTuple):
             if len(counted[0]) > self.limit:
                 grid, counted = buckets.coarse_tally(counted, tally.empty(), *fit), None
         elif block.weights is not None:
-            ranked = tally.sorted_rows(*rows)[0]
+            ranked = tally.weighted_rows(block.positive, block.scores, block.weights)[0]
             grid, source = self._grid_with(ranked), lambda side, _: of_class(ranked, side)
         else:
             classes = pairs.sorted_classes(*rows[:2])

@@ -95,7 +95,7 @@ def check(entries: Tally, spans: tuple[Spans, Spans] | None, view: Callable[[Tal
     """Warn if `view`, a number or an array, changes with which class leads in each bucket."""
     if spans := spans or _classes(entries):
         extremes = np.array([view(_extreme(spans, lead)) for lead in (False, True)])
-        warn_if_wide(np.abs(extremes - view(entries)).max())
+        warn_if_wide(np.fmax.reduce(np.abs(extremes - view(entries)), None))  # passes over NaN
 
 
 def precision_margin(entries: Tally, spans: tuple[Spans, Spans] | None = None) -> float:

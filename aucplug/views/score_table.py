@@ -47,6 +47,11 @@ def check_fpr_range(min_fpr: Any, max_fpr: Any) -> tuple[float, float]:
     return float(min_fpr), max_fpr
 
 
+def _area_or_nan(entries: tally.Tally) -> float:
+    totals = bounds.class_totals(entries)
+    return tally.area(entries[0], entries[2], entries[3], *totals) if all(totals) else np.nan
+
+
 class ScoreTable:
     """The weight of each class at each distinct score, or in each bucket, lowest first.
 
@@ -137,19 +142,16 @@ class ScoreTable:
         return float(np.abs(np.subtract(tpr, fpr, out=tpr), out=tpr).max())
 
     def _top_auc(self, fraction: float) -> float:
-        cuts = banding.cuts_at_shares(self._entries, np.array([0, fraction]))
-        top = ScoreTable(*next(banding.between(self._entries, cuts)))
-        if not (top.negatives.any() and top.positives.any()):
+        def of_top(entries: tally.Tally) -> float:
+            cuts = banding.cuts_at_shares(entries, np.array([0, fraction]))
+            return _area_or_nan(next(banding.between(entries, cuts)))
+
+        if np.isnan(value := of_top(self._entries)):
             raise UndefinedMetricError(
                 f"the metric is undefined: the top {100 * fraction:g}% of rows hold only one class"
             )
-        self._check_spans()
-        return top._settled(ScoreTable._auc)
-
-    def _check_spans(self) -> None:
-        """A band cut from this table cannot see the spans that reach across its entries."""
-        if self._spans is not None:
-            self._settled(ScoreTable._auc)
+        bounds.check(self._entries, self._spans, of_top)
+        return value
 
     def _settled(self, view: Callable[["ScoreTable"], float]) -> float:
         """`view` of this table, with a warning if the order inside buckets could change it."""
@@ -282,11 +284,13 @@ class ScoreTable:
     def auc_by_band(self, bands: Any = 3) -> Table:
         """The `auc` among the rows of each band, such as high, middle and low risk."""
         parts = banding.split(self._entries, bands)
-        table = Table(banding.summary(parts), auc=np.full(len(parts), np.nan))
-        usable = (table["positives"] > 0) & (table["negatives"] > 0)
-        for band in np.flatnonzero(usable):
-            table["auc"][band] = ScoreTable(*parts[band]).auc()
-        self._check_spans()
+        table = Table(banding.summary(parts), auc=np.array([*map(_area_or_nan, parts)], float))
+        usable = ~np.isnan(table["auc"])
+        bounds.check(
+            self._entries,
+            self._spans,
+            lambda entries: [*map(_area_or_nan, banding.split(entries, bands))],
+        )
         self._warn_unless(parts)
         if not usable.all():
             undefined(

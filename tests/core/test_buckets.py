@@ -150,6 +150,37 @@ def test_rare_positives_in_a_spike_at_the_top(share):
     assert metric.table().average_precision() == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("label", [False, True])
+@pytest.mark.filterwarnings("ignore::aucplug.UndefinedMetricWarning")
+def test_views_of_a_spike_of_one_class(label):
+    labels, scores = np.full(ROWS, label), SCORES["cold start"]
+    table, exact = BucketedAUC().update(labels, scores).table(), aucplug.score_table(labels, scores)
+    for name, view in VIEWS.items():
+        assert view(table) == pytest.approx(view(exact), abs=1e-4, nan_ok=True), name
+
+
+@pytest.mark.filterwarnings("ignore::aucplug.PrecisionWarning")
+def test_gain_is_exact_at_a_depth_very_near_each_cut():
+    """With few positives gain moves in steps, and no summary can tell on which side one lies."""
+    labels, scores = LABELS & (np.arange(ROWS) % 200 == 0), SCORES["cold start"]
+    lift = streamed(BucketedAUC(), labels, scores).table().lift(100)
+    gains = np.append(0, labels[np.argsort(-scores)].cumsum()) / labels.sum()
+    least, most = (
+        np.interp(lift["depth"] + off, np.arange(ROWS + 1) / ROWS, gains) for off in (-1e-4, 1e-4)
+    )
+    assert ((least - 1e-12 <= lift["gain"]) & (lift["gain"] <= most + 1e-12)).all()
+
+
+@pytest.mark.parametrize(
+    "view", [lambda table: table.top_auc(0.5), lambda table: table.auc_by_band(2)]
+)
+def test_a_rare_positive_that_may_lie_on_either_side_of_a_cut_gives_a_warning(view):
+    scores = np.arange(ROWS) + 0.0
+    labels = np.isin(scores, [100, ROWS // 2 - 1, ROWS - 100])
+    with pytest.warns(PrecisionWarning, match="could move this result by 0.[1-5]"):
+        view(BucketedAUC().update(labels, scores + 1e9 + 3).table())
+
+
 def plain_rows(count):
     """Labels, scores and ids from arithmetic alone, so that every platform gets the same."""
     first, second, third = (np.arange(count) * step % 1 for step in (2**0.5, 3**0.5, 5**0.5))
