@@ -94,12 +94,12 @@ class Moments:
 
         That label is given the row's own share of the weight: the least chance that the rows test.
         """
-        if is_bounded(metric) or metric.score_scale == "any" or metric.label_kind != "binary":
+        of_chances = metric.score_scale != "any" and metric.label_kind == "binary"
+        if is_bounded(metric) or not (of_chances and isinstance(metric, SumMetric)):
             return None
-        assert isinstance(metric, SumMetric)
         every, *classes = self.kinds
         weights = np.array([kind.weight / (kind.rows or kind.count) for kind in classes])
-        shares = (weights / every.weight).clip(_CANCELLED, 0.5)
+        shares = (weights / every.weight).clip(np.finfo(float).eps, 0.5)
         scores = np.array([1 - shares[0], shares[1]])
         scores = np.log(scores / (1 - scores)) if metric.score_scale == "logit" else scores
         terms = metric.checked_terms(Batch(np.array([False, True]), scores, None))
@@ -132,8 +132,7 @@ class Moments:
             lowest, highest = metric.value_range
             flips = (values[0] - lowest) * (highest - values[0]) / covariance[0, 0]
             units = units._replace(dilution=max(min(flips, every.effective) / units.effective, 1))
-        of_rows = isinstance(metric, SumMetric) and units.size
-        surprises = self._surprises(metric, values) if of_rows else None
+        surprises = self._surprises(metric, values) if units.size else None
         return Sampling(np.array(values), covariance, units, surprises=surprises)
 
 
