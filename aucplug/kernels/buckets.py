@@ -77,20 +77,25 @@ def sorted_buckets(classes: tuple[Array, Array], level: int, limit: int) -> tupl
 
 @kernel
 def _count_into(
-    rows: tuple[Array, Array, Array], level: int, first_key: int, pages: Array, slots: Array
+    rows: tuple[Array, Array],
+    weights: Array | None,
+    level: int,
+    first_key: int,
+    pages: Array,
+    slots: Array,
 ) -> bool:
     """Give each bucket a slot of low, high, negatives and positives; False if they run out.
 
     Keys lie far apart, as on either side of 0, so slots are handed out a page of keys at a time.
     """
-    positive, scores, weights = rows
+    positive, scores = rows
     keys, used = np.empty(1024, np.int64), 0
     for start in range(0, len(scores), len(keys)):
         own_scores, own_positive = scores[start : start + len(keys)], positive[start:]
         for row in range(len(own_scores)):  # alone, this loop vectorises
             keys[row] = bucket_key(np.float64(own_scores[row]), level) - first_key
         for row in range(len(own_scores)):
-            weight = weights[at(start + row)] if len(weights) else 1.0
+            weight = np.float32(1) if weights is None else weights[at(start + row)]
             if weight == 0:
                 continue
             score, page = own_scores[row], at(keys[row]) // at(_PAGE)
@@ -145,8 +150,8 @@ def _collect(
     return count, old
 
 
-def counted_into(
-    grid: Tally, level: int, limit: int, positive: Array, scores: Array, weights: Array | None
+def counted_buckets(
+    positive: Array, scores: Array, weights: Array | None, grid: Tally, level: int, limit: int
 ) -> Tally | None:
     """The grid with some rows counted in, perhaps past `limit`; None if they must be sorted."""
     rows = len(scores)
@@ -158,8 +163,8 @@ def counted_into(
     pages = np.full((last - first) // _PAGE + 1, -1, np.int32)
     kind = scores.dtype if weights is None else np.float64
     slots = np.empty((2 * min(rows, max(limit, 1 << 15)), 4), kind)
-    columns = frozen(positive), frozen(scores), frozen(np.empty(0) if weights is None else weights)
-    if not _count_into(columns, level, first, pages, slots):
+    columns = (frozen(positive), frozen(scores)), None if weights is None else frozen(weights)
+    if not _count_into(*columns, level, first, pages, slots):
         return None
     out = np.empty((4, min(len(grid[0]) + rows, limit + limit // 8)))
     count, old = _collect(grid, level, first, pages, slots, out)

@@ -101,7 +101,7 @@ class Buckets(NamedTuple):
         source: Source
         # Counting saves nothing if most rows must then be sorted for the detail.
         few_spans = 3 * self.span_count < self.limit
-        if few_spans and (counted := buckets.counted_into(self.grid, *fit, *rows)):
+        if few_spans and (counted := buckets.counted_buckets(*rows, self.grid, *fit)):
             grid, source = (counted, self.level), partial(_rows_from, block)
             if len(counted[0]) > self.limit:
                 grid, counted = buckets.coarse_tally(counted, tally.empty(), *fit), None
