@@ -17,12 +17,19 @@ from aucplug_torchmetrics.batches import Batch, length, sliced
 from aucplug_torchmetrics.steps import Loaders, Step
 
 _MOST_UPDATES_A_STEP = 8
+_SCALE_ROWS = 1024
 _UNKNOWN_REPEATS = (
     "the loader pads its last step with repeated samples, and they cannot be told from the other "
     "rows, as when a step filters or reorders its batch, its scores are random, or the update "
     "comes after the loop; pass each sample's index in the data set as row_id. Where a sample "
     "is flattened into several rows, give each its own, such as index * width + position"
 )
+
+
+def _usual_size(scores: Any) -> float:
+    """A median, since masked scores are often set to a huge negative number."""
+    sizes = np.abs(scores[np.isfinite(scores)])
+    return float(np.median(sizes)) if sizes.size else 0.0
 
 
 class End(NamedTuple):
@@ -42,6 +49,7 @@ class Ledger:
     shard: int | None = None
     own_rows: bool = True  # each update had just the samples that the loader gave this rank
     rough: bool = False  # scores in low precision, where the size of a batch shows
+    scale: float = 0.0  # the usual size of a score, to which its rounding is relative
     checksums: dict[str, int] = field(default_factory=dict)  # by column
     run: int | None = None
     heads: list[Batch] = field(default_factory=list)  # of this run's first updates
@@ -80,10 +88,17 @@ class Ledger:
         self.ended += 1
         return [sliced(batch, 0, rows - edge)]
 
+    def note(self, batch: Batch) -> None:
+        """Note rows that `admit` returned, now that they are on the host."""
+        self.checksums = batches.checksums(batch, self.checksums)
+        scores = batches.widened(batch["preds"][:_SCALE_ROWS]).numpy()
+        self.scale = max(self.scale, _usual_size(scores))
+
     def merge(self, other: "Ledger") -> None:
         self.rows += other.rows
         self.own_rows &= other.own_rows
         self.rough |= other.rough
+        self.scale = max(self.scale, other.scale)
         self.checksums = self.checksums | {
             name: hash((self.checksums.get(name, 0), more)) % 2**32
             for name, more in other.checksums.items()
@@ -193,9 +208,8 @@ class Meeting:
         if again.keys() != first.keys() or len(again["preds"]) > len(first["preds"]):
             return False
         slack = 2e-2 if any(ledger.rough for ledger in self.ledgers) else 1e-4
-        scale = np.abs(np.nan_to_num(first["preds"], posinf=0, neginf=0)).sum() / (
-            first["preds"].size or 1
-        )
+        # A logit near zero rounds as much as the others do, and the first few may all be near it.
+        scale = max(_usual_size(first["preds"]), *(ledger.scale for ledger in self.ledgers))
         return all(
             np.allclose(column, first[name][: len(column)], slack, slack * scale, equal_nan=True)
             if name == "preds"

@@ -98,4 +98,7 @@ def _model_is_sharded(trainer: Any) -> bool:
     if trainer is not None:
         parts = [*trainer.model.modules(), *trainer.model.parameters()]
         return any(isinstance(part, kinds) or hasattr(part, "ds_id") for part in parts)  # ZeRO-3
-    return bool(alive(*kinds)) and gc.collect() >= 0 and bool(alive(*kinds))  # not just garbage
+    if not alive(*kinds):
+        return False
+    gc.collect()  # they may be garbage
+    return bool(alive(*kinds))

@@ -164,7 +164,7 @@ class State:
 
     def _take_in(self, batch: Batch) -> None:
         if self.across_ranks:
-            self.ledger.checksums = batches.checksums(batch, self.ledger.checksums)
+            self.ledger.note(batch)
         if "row_id" in batch or (self.across_ranks and shuffles(self.core)):
             return self.kept.append(batches.narrowed(batch))
         try:

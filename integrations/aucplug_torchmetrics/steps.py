@@ -39,7 +39,8 @@ def callers(module: str) -> Iterator[FrameType]:
 
 def family(kind: type) -> list[type]:
     """A class and all its descendants."""
-    return [kind, *(one for child in type.__subclasses__(kind) for one in family(child))]
+    children: list[type] = type.__subclasses__(kind)
+    return [kind, *(one for child in children for one in family(child))]
 
 
 def alive(*kinds: type) -> list[Any]:

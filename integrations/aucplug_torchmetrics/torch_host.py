@@ -26,8 +26,9 @@ def padding_of(batches: Any) -> int:
 
 
 def surely_pads(sampler: Any) -> bool:
-    """Other subclasses often exist not to pad."""
-    return type(sampler).__name__ in ("DistributedSampler", "DistributedSamplerWrapper")
+    """A subclass that picks the rows itself often exists not to pad. Lightning's one pads."""
+    inherits = getattr(type(sampler), "__iter__", None) is DistributedSampler.__iter__
+    return inherits or type(sampler).__name__ == "DistributedSamplerWrapper"
 
 
 def padded_loaders() -> Loaders:
@@ -61,7 +62,7 @@ def finished_loaders(notes: dict[int, tuple[int, int]]) -> Loaders:
 
     `notes` is what the metric then knew of each pass, and is brought up to date.
     """
-    finished, graph_nodes = [], torch.autograd._get_sequence_nr()
+    finished, graph_nodes = [], torch.autograd._get_sequence_nr()  # type: ignore[attr-defined]
     for one in _passes():
         sampler = sampler_of(getattr(one, "_index_sampler", None))
         if not surely_pads(sampler):

@@ -67,6 +67,10 @@ def jittered(collection, score, *rest):
     plain(collection, score * (1 + 1e-7 * len(score)), *rest)
 
 
+def shifted(collection, score, *rest):
+    plain(collection, score + 1e-7 * len(score), *rest)
+
+
 def in_two_calls(collection, score, label, user, index):
     plain(collection, score, label, user, index)
     plain(collection, -score, label, user + 10, index)
@@ -91,12 +95,17 @@ ALL, EVEN = rows(), rows(201)
 UNFILTERED = [sample for sample in ALL if sample[3] % 7]
 DOUBLED = ALL + [(-score, label, user + 10, index) for score, label, user, index in ALL]
 LAST_EQUALS_FIRST = [*EVEN[:-1], EVEN[0]]
+FIRST_AT_ZERO = [(score * (rest[-1] >= RANKS), *rest) for score, *rest in ALL]
 EACH_THRICE = [sample for sample in rows(60) for _ in range(RANKS)]
 REFUSED = "pass each sample's index in the data set as row_id"
 
 
 class OwnBatches(BatchSampler):
     """Lightning rebuilds a subclass around its own sampler."""
+
+
+class Seeded(DistributedSampler):
+    """Pads as its base does."""
 
 
 class Stream(IterableDataset):
@@ -246,6 +255,14 @@ CASES = {
     "own loop, inference mode": (torch.inference_mode()(lambda: loop(default(), named)), ALL),
     "lightning, string ids": (lambda: lightning(default(), string_ids), ALL),
     "lightning, jitter": (lambda: lightning(default(), jittered), ALL),
+    "lightning, jitter at zero": (
+        lambda: lightning(default(FIRST_AT_ZERO), shifted),
+        FIRST_AT_ZERO,
+    ),
+    "lightning, a subclass, filtered": (
+        lambda: lightning(default(sampler=Seeded(ALL)), filtered(plain)),
+        REFUSED,
+    ),
     "lightning, two updates": (lambda: lightning(default(), in_two_calls), DOUBLED),
     "lightning, flattened": (lambda: lightning(default(), flattened_pairs), DOUBLED),
     "lightning, own sampler": (lambda: lightning(default(sampler=range(202))), ALL),
