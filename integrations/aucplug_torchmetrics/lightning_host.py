@@ -1,5 +1,6 @@
 """All that we read, or change, of Lightning's internals."""
 
+import re
 from copy import deepcopy
 from functools import partial
 from itertools import product
@@ -151,6 +152,25 @@ class _StepNumber(float):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return float, (float(self),)
+
+
+def refuse_wrong_modes(metric: Any, directions: dict[str | None, bool | None]) -> None:
+    """Raise if a callback would keep the worst model. `directions` is by key of a set, or None."""
+    run = trainer()
+    if run is None or run.state.fn != "fit" or run._results is None:
+        return
+    names = [result.meta.name for result in run._results.values() if result.value is metric]
+    for name, (key, higher), callback in product(names, directions.items(), run.callbacks):
+        logged = re.escape(key or name) + ("(/.*)?" if key else "")
+        monitor, mode = (str(getattr(callback, field, "")) for field in ("monitor", "mode"))
+        watched = re.fullmatch(logged + r"(_epoch)?(/dataloader_idx_\d+)?", monitor)
+        right = None if higher is None else "max" if higher else "min"
+        if watched and mode in ("min", "max") and mode != right:
+            cure = f"pass mode={right!r}" if right else "it has no direction, so monitor another"
+            raise InputError(
+                f"{type(callback).__name__} follows {monitor!r} with mode={mode!r}, and would "
+                f"keep a worse model; {cure}"
+            )
 
 
 def _spread(results: Any, on_step: bool) -> Any:

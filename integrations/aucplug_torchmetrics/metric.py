@@ -225,7 +225,11 @@ class Metric(torchmetrics.Metric):
     def compute(self) -> Any:
         """The value over all rows of all ranks, as a float64 scalar. Every rank must call it."""
         value = self._as_result(self._over_all_ranks(State.value, ranks.value))
+        lightning_host.refuse_wrong_modes(self, self._directions())
         return lightning_host.of_step(value) if lightning_host.has_steps_to_go() else value
+
+    def _directions(self) -> dict[str | None, bool | None]:
+        return {None: self.higher_is_better}
 
     def to_core(self) -> Any:
         """A core metric with the rows of all ranks, for `per_group`, `bounds`, `table` or `save`.

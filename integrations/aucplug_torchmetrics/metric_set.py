@@ -93,6 +93,10 @@ class MetricSet(Metric):
         values = super()._as_result(list(value.values()))
         return {self._prefix + key: one for key, one in zip(value, values, strict=True)}
 
+    def _directions(self) -> dict[str | None, bool | None]:
+        core: Any = self._state.core
+        return {self._prefix + key: one.higher_is_better for key, one in core.members().items()}
+
     def items(self) -> Iterable[tuple[str, Any]]:
         """What `log_dict` reads. Outside a Trainer, the keys and values of `compute`."""
         name = lightning_host.name_to_spread(self)

@@ -1,14 +1,16 @@
 import pickle
+from contextlib import nullcontext
 from copy import deepcopy
 
 import lightning as L
 import pytest
 import torch
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
 from torch.utils.data import DataLoader, DistributedSampler
 
 import aucplug_torchmetrics as at
-from aucplug import InputError
+from aucplug import AUC, CalibrationRatio, InputError, LogLoss
 from aucplug_torchmetrics import lightning_host
 from aucplug_torchmetrics.steps import Step
 from tests.integrations.torchmetrics import tasks
@@ -140,3 +142,44 @@ def test_what_we_read_of_the_evaluation_loop():
     first = Step(seen[0].run, 3, 4, 20, last=False, padding=2, deals_batches=False, lenient=False)
     assert seen == [first, first._replace(samples=3, last=True)]
     assert lightning_host.current_step() is None
+
+
+@pytest.mark.parametrize("kind", [EarlyStopping, ModelCheckpoint])
+@pytest.mark.parametrize(
+    ("monitor", "right"),
+    [
+        ("val", "max"),
+        ("val/auc_exact/1", "max"),
+        ("val/log_loss", "min"),
+        ("val/calibration_ratio", None),
+    ],
+)
+def test_a_callback_against_the_metrics_direction_is_refused(kind, monitor, right, tmp_path):
+    class Model(L.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight, self.auc = torch.nn.Parameter(torch.ones(())), at.AUC()
+            self.set = at.MetricSet([AUC(), LogLoss(), CalibrationRatio()], prefix="val/")
+
+        def training_step(self, batch):
+            return self.weight * 0
+
+        def validation_step(self, batch):
+            self.auc.update(*batch)
+            self.set.update(*batch, segment=[1, 1])
+            self.log("val", self.auc)
+            self.log_dict(self.set)
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), lr=0)
+
+    rows = DataLoader([(0.9, 1), (0.2, 0)], 2)
+    for mode in "min", "max":
+        run = trainer(
+            max_epochs=1, callbacks=[kind(monitor=monitor, mode=mode)], default_root_dir=tmp_path
+        )
+        refusal = pytest.raises(
+            InputError, match=f"pass mode='{right}'" if right else "no direction"
+        )
+        with nullcontext() if mode == right else refusal:
+            run.fit(Model(), rows, rows)
