@@ -10,10 +10,9 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from aucplug import GroupIds, unpickle
+from aucplug import GroupIds, InputError, unpickle
 from aucplug.cli import results, values
 from aucplug.cli.options import Roles
-from aucplug.errors import InputError
 from aucplug.evaluation.request import Checked, Request
 from aucplug.state.storage import Stored
 from aucplug.views.slices import Slices

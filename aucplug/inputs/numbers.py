@@ -13,7 +13,7 @@ from aucplug.inputs.containers import as_column, library_of, missing_error, refu
 from aucplug.kernels import checks
 from aucplug.kernels.jit import Array
 from aucplug.kernels.ordering import take
-from aucplug.kernels.threads import ROWS_PER_THREAD, over_rows
+from aucplug.kernels.threads import ROWS_PER_THREAD, over_chunks, over_rows
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # From this length on, a quicker kernel repays its compiling.
@@ -104,7 +104,11 @@ def unwidened_scores(y_score: Any, rows: int) -> Array | None:
 
 def require_within(values: Array, low: float, high: float, name: str, cure: str) -> None:
     """Raise, at the first such row, if any of the checked numbers lies outside these ends."""
-    if values.size and (float(values.min()) < low or float(values.max()) > high):
+
+    def strays(part: slice) -> bool:
+        return float(values[part].min()) < low or float(values[part].max()) > high
+
+    if values.size and any(over_chunks(strays, len(values))):
         place = tuple(np.argwhere((values < np.float64(low)) | (values > np.float64(high)))[0])
         cause = f"is outside {low:g} to {high:g} ({values[place]})"
         raise InputError(cause, cure, argument=name, row=int(place[0]))

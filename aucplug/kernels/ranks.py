@@ -1,12 +1,13 @@
 """Where each group's positives rank, from scores in the order that `grouping.arrange` gives."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from aucplug.kernels.grouping import group_spans
 from aucplug.kernels.jit import Array, at, kernel
-from aucplug.kernels.threads import run, thread_count
+from aucplug.kernels.threads import over_rows, run, thread_count
 
 # Counting the rows above each positive vectorises, and beats a heap for this many positives.
 _MOST_TO_COMPARE = 64
@@ -126,6 +127,14 @@ def rank_positives(scores: Array, edges: Array, depth: int) -> Ranks:
     return Ranks(starts, above, through, depth, longest)
 
 
+def _by_group(fill: Callable[..., None], ranks: Ranks, *more: Array) -> Array:
+    """A value for each group, from a kernel of the ranks, `more` and the array to fill."""
+    starts, above, through = ranks[:3]
+    out = np.empty(len(starts) - 1)
+    over_rows(lambda part: fill(starts[part.start :], above, through, *more, out[part]), len(out))
+    return out
+
+
 def _running(discounts: Array) -> Array:
     return np.append(0.0, np.cumsum(discounts, dtype=np.float64))
 
@@ -145,9 +154,9 @@ def _discounted(
 
 
 def discounted(ranks: Ranks, discounts: Array, gains: Array | None) -> Array:
-    out = np.empty(len(ranks.starts) - 1)
-    _discounted(*ranks[:3], _running(discounts), np.empty(0) if gains is None else gains, out)
-    return out
+    return _by_group(
+        _discounted, ranks, _running(discounts), np.empty(0) if gains is None else gains
+    )
 
 
 @kernel
@@ -184,9 +193,7 @@ def _first_hit(starts: Array, above: Array, through: Array, discounts: Array, ou
 
 
 def first_hit(ranks: Ranks, discounts: Array) -> Array:
-    out = np.empty(len(ranks.starts) - 1)
-    _first_hit(*ranks[:3], np.array(discounts, np.float64), out)
-    return out
+    return _by_group(_first_hit, ranks, np.array(discounts, np.float64))
 
 
 @kernel

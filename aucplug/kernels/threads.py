@@ -3,7 +3,7 @@
 import os
 import threading
 from _thread import LockType, start_new_thread
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -105,3 +105,14 @@ def over_chunks(function: Callable[[slice], Result], rows: int) -> list[Result]:
     if rows < _CHUNK_ROWS:
         return [function(slice(0, rows))]
     return run(function, spans(rows, rows // _CHUNK_ROWS + 1), thread_count(rows))
+
+
+def read_ahead(items: Iterator[Item], depth: int = 2) -> Iterator[Item]:
+    """`items`, none of them None, made on another thread while the caller uses those before."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = [pool.submit(next, items, None) for _ in range(depth)]
+        while (item := coming.pop(0).result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
