@@ -21,7 +21,6 @@ import pyarrow as pa
 from aucplug.cli import values
 from aucplug.errors import InputError
 from aucplug.inputs.arrow import plain_arrow
-from aucplug.kernels.threads import read_ahead
 
 _PIPE, _MOST_NAMES = "-", 60
 _END_TO_END = "it is several files end to end, which only text can be; name each file instead"
@@ -203,7 +202,7 @@ class File:
         numbers = values.Numbers(self._options.decimal, getattr(self._text, "separator", "") == ";")
         typed = values.numbered(islice(self._typed(stored), 1, None))
         with self._named():
-            for batch, rows in read_ahead(self._text.batches(stored) if self._text else typed):
+            for batch, rows in self._text.batches(stored) if self._text else typed:
                 columns = {key: pa.repeat(self._keys[key], len(rows)) for key in self._keys}
                 for title in stored:  # a UUID keeps its type, by which it is spelled
                     own = batch[title]

@@ -19,6 +19,7 @@ from aucplug.cli import sql, values
 from aucplug.cli.output import say
 from aucplug.cli.values import NUMBER, PADDING, folded, pc
 from aucplug.errors import InputError
+from aucplug.kernels.threads import read_ahead
 
 _SEPARATORS = ",;\t| "
 _BLOCK = 1 << 22  # also the longest row of CSV, and the sample that gives JSON's keys
@@ -145,7 +146,7 @@ class Csv:
                     self._above = [[]] * (line - 1)
         select, count = self._select([*map(self.header.index, titles)]), 0
         types = {f"c{index}": "VARCHAR" for index in range(len(self.header))}
-        for batch, rows in values.numbered(_query(self, select, types)):
+        for batch, rows in values.numbered(read_ahead(_query(self, select, types))):
             (*cells, hiding), count = batch.columns, count + len(batch)
             if hiding.true_count:
                 line = next(islice(self.rows(), rows[hiding.index(True).as_py()], None))[0]

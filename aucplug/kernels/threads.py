@@ -107,12 +107,12 @@ def over_chunks(function: Callable[[slice], Result], rows: int) -> list[Result]:
     return run(function, spans(rows, rows // _CHUNK_ROWS + 1), thread_count(rows))
 
 
-def read_ahead(items: Iterator[Item], depth: int = 2) -> Iterator[Item]:
-    """`items`, none of them None, made on another thread while the caller uses those before."""
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """`items`, none of them None, each made on another thread while the caller uses the last."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as pool:
-        coming = [pool.submit(next, items, None) for _ in range(depth)]
-        while (item := coming.pop(0).result()) is not None:
-            coming.append(pool.submit(next, items, None))
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
             yield item

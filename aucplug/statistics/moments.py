@@ -24,7 +24,7 @@ from aucplug.views.group_means import GroupTotals
 from aucplug.views.rows import RowView
 
 # The terms of so many rows stay in the processor's cache.
-_CHUNK_ROWS = 1 << 14
+_CHUNK_ROWS = 1 << 16
 # A variance this much smaller than its terms is rounding.
 _CANCELLED = 1e-13
 

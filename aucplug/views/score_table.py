@@ -134,9 +134,6 @@ class ScoreTable:
         self.totals()
         return curves.partial_area(*self._rates(), min_fpr, max_fpr)
 
-    def _average_precision(self) -> float:
-        return curves.average_precision(self.negatives, self.positives)
-
     def _ks(self) -> float:
         fpr, tpr = self._rates()
         return float(np.abs(np.subtract(tpr, fpr, out=tpr), out=tpr).max())
@@ -177,8 +174,10 @@ class ScoreTable:
 
     def average_precision(self) -> float:
         """The mean, over positives, of the precision at their score."""
-        value = self._or_nan(self._average_precision)
-        bounds.warn_if_wide(bounds.precision_margin(self._entries, self._spans))
+        value = curves.average_precision(self.negatives, self.positives)
+        self._warn_unless(value == value)
+        if self.high is not self.low:
+            bounds.warn_if_wide(bounds.precision_margin(self._entries, self._spans))
         return value
 
     def partial_auc(self, min_fpr: float = 0.0, max_fpr: float | None = None) -> float:
