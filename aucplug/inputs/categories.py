@@ -30,15 +30,6 @@ class Categories(NamedTuple):
     values: dict[str, Array]
     texts: list[tuple[str, ...]]
 
-    def as_ids(self) -> GroupIds:
-        """Each row's values as one name, which means the same in every batch."""
-        names = ["/".join(parts) for parts in self.texts]
-        if len(set(names)) < len(names):
-            raise InputError(
-                "two segments have the same name, as a/b with c and a with b/c do; rename one"
-            )
-        return GroupIds.of([IdColumn(self.codes, string_ids.encode_objects(names, True)[1])])
-
 
 def _as_text(values: Array) -> list[str]:
     if values.dtype.kind == "M":
@@ -167,3 +158,17 @@ def read_categories(columns: Any, rows: int, name: str, limit: int, heading: str
         )
     assert result is not None
     return result
+
+
+def read_segments(columns: Any, rows: int, limit: int) -> GroupIds:
+    """Each row's values as one name, which means the same in every batch."""
+    codes, _, texts = read_categories(columns, rows, "segment", limit, "segment")
+    # Named columns go in order of name, the one order on which all batches and ranks agree.
+    if order := text_order([str(name) for name, _ in named_columns(columns) or ()]):
+        texts = [tuple(parts[index] for index in order) for parts in texts]
+    names = ["/".join(parts) for parts in texts]
+    if len(set(names)) < len(names):
+        raise InputError(
+            "two segments have the same name, as a/b with c and a with b/c do; rename one"
+        )
+    return GroupIds.of([IdColumn(codes, string_ids.encode_objects(names, True)[1])])

@@ -9,7 +9,7 @@ import numpy as np
 
 from aucplug.errors import InputError, UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch, check_targets
-from aucplug.inputs.categories import read_categories
+from aucplug.inputs.categories import read_segments
 from aucplug.inputs.columns import ColumnReader
 from aucplug.inputs.containers import as_column
 from aucplug.inputs.labels import Label, LabelKind, canonical, check_ignore_label
@@ -172,8 +172,7 @@ class MetricSet(Accumulator):
         else:
             targets = self._reader.read_targets(y_true, group_id, sample_weight)
         if segment is not None and len(targets):
-            categories = read_categories(segment, len(targets), "segment", MOST_SEGMENTS, "segment")
-            targets.segments = categories.as_ids()
+            targets.segments = read_segments(segment, len(targets), MOST_SEGMENTS)
         return targets
 
     def read_scores(self, targets: Batch, y_score: Any, name: str = "y_score") -> Batch:
@@ -211,8 +210,9 @@ class MetricSet(Accumulator):
     ) -> Self:
         """Add a batch of rows as for `Metric.update`, and return this set.
 
-        `segment` gives each row's scene, country or the like; several columns are crossed. Every
-        value is then also given for each segment, of which there may be 10,000.
+        `segment` gives each row's scene, country or the like; every value is then also given for
+        each segment, of which there may be 10,000. Several columns are crossed: those of a list in
+        its order, and those of a dict or frame in the order of their names.
         """
         return self.add(self.read(y_true, y_score, group_id, sample_weight, segment))
 

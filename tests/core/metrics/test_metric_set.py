@@ -260,3 +260,22 @@ def test_stored_segments_are_a_name_for_each_row(damaged):
     metrics = MetricSet([AUC()]).update(CLICK, SCORES[:, 0], segment=COUNTRY)
     with pytest.raises(ValueError, match="inconsistent"):
         metrics.fresh().restore(metrics.snapshot() | {"segments": [{"values": damaged}]})
+
+
+@pytest.mark.parametrize("metric", [AUC(), BucketedAUC()])
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_named_segment_columns_may_come_in_any_order(metric, frame):
+    columns = {"home": COUNTRY, "visiting": COUNTRY[::-1]}
+
+    def part(metrics, rows, names):
+        segment = frame({name: columns[name][rows] for name in names})
+        return metrics.update(CLICK[rows], SCORES[rows, 0], segment=segment)
+
+    wanted = {metric.name: roc_auc_score(CLICK, SCORES[:, 0])}
+    for home, visiting in zip(*columns.values(), strict=True):
+        rows = (columns["home"] == home) & (columns["visiting"] == visiting)
+        wanted[f"{metric.name}/{home}/{visiting}"] = roc_auc_score(CLICK[rows], SCORES[rows, 0])
+    first = part(MetricSet([metric]), np.s_[:150], ["visiting", "home"])
+    second = part(MetricSet([metric]), np.s_[150:], ["home", "visiting"])
+    assert second.merge(first).compute() == pytest.approx(wanted)
+    assert part(first, np.s_[150:], ["home", "visiting"]).compute() == pytest.approx(wanted)
