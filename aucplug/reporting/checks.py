@@ -9,6 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from aucplug.kernels.beta import chi_squared_tail
+from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
 from aucplug.reporting.parts import Parts, ks_distance
 from aucplug.reporting.study import Study
@@ -53,6 +54,7 @@ class _Looks:
 
     def __init__(self, study: Study) -> None:
         self.study, self.risk = study, _FALSE_ALARM / len(study.models)
+        self._first = study.views[study.models[0]]  # it numbers the users for all the models
 
     def _sure(self, metric: Metric, model: str) -> Interval:
         """An interval that chance alone hardly ever gets out of."""
@@ -61,18 +63,22 @@ class _Looks:
     def duplicates(self, model: str) -> Finding:
         view = self.study.views[model]
         table, (negatives, positives) = view.table, view.table.totals()
-        tied = np.sum(table.negatives / negatives * table.positives) / positives
+        tied = (table.negatives / negatives) @ table.positives / positives
         seen = f"{len(table):,} distinct among {len(view):,} scores; {tied:.2%} of pairs tie"
         return float(tied) > _MOST_TIED_PAIRS, seen
 
     def below_chance(self, model: str) -> Finding:
-        metrics = [self.study.auc, self.study.gauc][: 1 + bool(self.study.group_aucs)]
-        found = [result for m in metrics if (result := self._sure(m, model)).value >= 0]
-        if under := [result for result in found if result.high < 0.5]:
-            seen = listed(f"{r.metric} {r.value:.4f} would be {1 - r.value:.4f}" for r in under)
-            return True, f"the scores are reversed: {seen} the other way round"
-        chance = " (within the noise of chance)"
-        return False, listed(f"{r.metric} {r.value:.4f}" + chance * (r.value < 0.5) for r in found)
+        under, seen = [], []
+        for metric in self.study.witnesses:
+            result, chance = self._sure(metric, model), metric.chance or 0
+            value = f"{result.metric} {result.value:.4f}"
+            if result.high < chance:
+                under.append(f"{value} would be {2 * chance - result.value:.4f}")
+            elif not math.isnan(result.value):
+                seen.append(value + " (within the noise of chance)" * (result.value < chance))
+        if under:
+            return True, f"the scores are reversed: {listed(under)} the other way round"
+        return False, listed(seen)
 
     def near_perfect(self, model: str) -> Finding:
         auc = self._sure(self.study.auc, model)
@@ -96,7 +102,8 @@ class _Looks:
     def _sets(self) -> Parts:
         sets = self.study.sets
         assert sets is not None
-        return Parts(RowView(self.study.all_rows[0]), sets.codes, len(sets.names))
+        rows = self._first if self.study.deciding_set is None else RowView(self.study.all_rows[0])
+        return Parts(rows, sets.codes, len(sets.names))
 
     def shift(self, model: str) -> Finding:
         sets, rows = self.study.sets, self.study.all_rows[self.study.models.index(model)]
@@ -122,9 +129,9 @@ class _Looks:
 
     @cached_property
     def _slices(self) -> list[tuple[Parts, list[str]]]:
-        study, view = self.study, self.study.views[self.study.models[0]]
+        study, view = self.study, self._first
         pooled = [study.sets] if study.sets and study.deciding_set is None else []
-        return [(Parts(view, np.zeros(len(view)), 1), [""])] + [
+        return [(Parts(view, np.zeros(len(view), np.uint32), 1), [""])] + [
             (
                 Parts(view, one.codes, len(one.names)),
                 [f"in {one.column} {quoted(name)} it " for name in one.names],
@@ -132,21 +139,26 @@ class _Looks:
             for one in (*study.slicings, *pooled)
         ]
 
+    @cached_property
+    def _labels(self) -> Array:
+        return self._first.labels
+
     def calibration(self, model: str) -> Finding:
         if not self.study.gives_probabilities(model):
             return None, "needs probabilities, and these scores run outside 0 to 1"
         if self.below_chance(model)[0]:
             return None, "waits until the reversed scores are put right"
         view = self.study.views[model]
-        scores = view.scores.astype(np.float64)
-        misses = view.labels - scores
-        bands = np.sort(view.table.lift(_BANDS)["low"])[1:].searchsorted(scores, "right")
-        tenths = Parts(view, bands, _BANDS), ["in one tenth of the rows it "] * _BANDS
+        scores, labels = np.asarray(view.scores, np.float64), self._labels
+        bands = np.zeros(len(view), np.uint8)
+        for start in np.sort(view.table.lift(_BANDS)["low"])[1:]:  # quicker than a search
+            bands += scores >= start
+        tenths = Parts(self._first, bands, _BANDS), ["in one tenth of the rows it "] * _BANDS
         cuts = [*self._slices, tenths]
         errors = -NormalDist().inv_cdf(self.risk / 2 / sum(len(names) for _, names in cuts))
         said, off = "predicts {:.3g}% and sees {:.3g}%".format, []
         for parts, names in cuts:
-            predicted, observed = parts.means(scores), parts.observed
+            predicted, observed = parts.means(scores), parts.means(labels)
             spread = np.maximum(predicted * (1 - predicted), observed * (1 - observed))
             share = _WORST_BAND_RATIO if parts is tenths[0] else _WORST_RATIO
             miss = abs(predicted - observed)
@@ -154,10 +166,10 @@ class _Looks:
             needed = errors**2 * spread  # what the squared miss times the rows must exceed
             if not (wide & (miss**2 * parts.rows > needed)).any():
                 continue  # allowing for users is slow, and can only add noise
-            for i in np.flatnonzero(wide & (miss**2 * parts.worth(misses) > needed)):
+            for i in np.flatnonzero(wide & (miss**2 * parts.worth(labels - scores) > needed)):
                 off.append((miss[i], names[i], said(100 * predicted[i], 100 * observed[i])))
         whole = cuts[0][0]
-        seen = [said(100 * whole.means(scores)[0], 100 * whole.observed[0])]
+        seen = [said(100 * whole.means(scores)[0], 100 * whole.means(labels)[0])]
         seen += [where + rates for _, where, rates in sorted(off, reverse=True) if where]
         seen[4:] = [f"and so on in {len(seen) - 4:,} more"] * (len(seen) > 4)
         return bool(off), "; ".join(seen)

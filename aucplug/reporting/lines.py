@@ -65,11 +65,7 @@ class Line:
 
 
 def places_of(
-    rows: Checked,
-    metrics: Sequence[Metric],
-    resamples: int,
-    column: str = "",
-    names: Iterable[str] = ("",),
+    rows: Checked, metrics: Sequence[Metric], resamples: int, column: str, names: Iterable[str]
 ) -> list[Place]:
     """Sample each metric in each slice of `rows`, by the walk of `evaluate`."""
     found, counts = walk(rows, metrics, partial(sampling_of, resamples=resamples))

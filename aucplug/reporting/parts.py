@@ -1,12 +1,13 @@
 """Rates and distances within parts of the rows, and how far chance alone may move them."""
 
 from collections.abc import Callable
-from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from aucplug.kernels.jit import Array
+from aucplug.kernels.partition import Partition
 from aucplug.kernels.unit_sums import sum_by_cell
 from aucplug.statistics.units import unit_numbers
 from aucplug.views.bands import ratio
@@ -35,21 +36,12 @@ class Parts:
     """Rows cut into `count` parts by their `codes`, allowing for weights and for users."""
 
     def __init__(self, rows: RowView, codes: Array, count: int) -> None:
-        self._codes, self._count = codes.astype(np.uint32, copy=False), count
-        weights, self._units = rows.weights, rows.shared(unit_numbers)
+        self._view, self._codes, self._count = rows, codes.astype(np.uint32, copy=False), count
+        weights = rows.weights
         self._weights = None if weights is None else weights / (weights.max() or 1)
         self._total = self.rows = self._sums(self._weights)
         if self._weights is not None:
             self.rows = ratio(self._total**2, self._sums(self._weights**2))
-        self.observed = self.means(rows.labels)
-
-    @cached_property
-    def _cells(self) -> tuple[Array, Array]:
-        """A cell is one user's rows in one part. Gives each row's cell, and each cell's part."""
-        assert self._units is not None
-        pairs = self._units * np.int64(self._count) + self._codes
-        pairs, cells = np.unique(pairs, return_inverse=True)
-        return cells, pairs % self._count
 
     def _sums(self, values: Array | None) -> Array:
         return sum_by_cell(self._codes, values, self._count)
@@ -63,8 +55,15 @@ class Parts:
 
     def worth(self, deviations: Array) -> Any:
         """For each part, how many independent rows would give as noisy a mean of `deviations`."""
-        if self._units is None:
+        if (units := self._view.shared(unit_numbers)) is None:
             return self.rows
-        pulls, (cells, parts) = self._weighted(deviations), self._cells
-        together = np.bincount(parts, np.bincount(cells, pulls) ** 2, self._count)
-        return self.rows / np.fmax(ratio(together, self._sums(pulls**2)), 1)
+        by_part = Partition(self._codes, self._count)
+        units, pulls = by_part(units), by_part(self._weighted(deviations))
+        # One table of users serves each part in turn, which spares a sort by user and part.
+        totals, (together, apart) = np.zeros(units.max() + 1), np.empty((2, self._count))
+        for part, (start, stop) in enumerate(pairwise(by_part.starts)):
+            users, own = units[start:stop], pulls[start:stop]
+            np.add.at(totals, users, own)
+            together[part], apart[part] = totals[users] @ own, own @ own
+            totals[users] = 0
+        return self.rows / np.fmax(ratio(together, apart), 1)

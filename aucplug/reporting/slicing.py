@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -40,8 +41,10 @@ class Slicing:
         return np.bincount(self.codes, minlength=len(self.names))
 
     def within(self, kept: Array) -> "Slicing":
-        present, codes = np.unique(self.codes[kept], return_inverse=True)
-        return Slicing(self.column, [self.names[code] for code in present], codes)
+        codes = self.codes[kept]
+        present = np.bincount(codes, minlength=len(self.names)) > 0
+        numbers = (present.cumsum() - 1).astype(codes.dtype)
+        return Slicing(self.column, [*compress(self.names, present)], numbers[codes])
 
     def cut(self, batches: list[Batch]) -> Checked:
         return Checked(batches, Slices(self.codes, len(self.codes), self.column))

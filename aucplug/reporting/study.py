@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from aucplug.errors import UndefinedMetricError
-from aucplug.evaluation.request import Checked
 from aucplug.inputs.batch import Batch
 from aucplug.kernels.jit import Array
 from aucplug.metrics.auc import AUC
@@ -19,6 +18,7 @@ from aucplug.names import shortened
 from aucplug.reporting.lines import SETS_DISAGREE, Line, Place, compared, places_of, select
 from aucplug.reporting.slicing import Slicing, affordable_resamples, sample_slices, subset
 from aucplug.statistics.results import BETTER, WORSE, Interval
+from aucplug.statistics.sampling import sampling_of
 from aucplug.statistics.verdicts import Judge, disagreement
 from aucplug.views.rows import rescored
 
@@ -55,6 +55,8 @@ class Study:
         The candidates against the baseline; in slices, only those in `sliced`.
     runner_up : list of Line
         The leader against the second, unless the baseline is one of them.
+    witnesses : list of Metric
+        Those of `auc` and `gauc` that suit the rows. The checks read them, whichever decide.
     """
 
     def __init__(
@@ -76,19 +78,22 @@ class Study:
         self.rows, self.slicings = batches[0], slicings
         self.views = dict(zip(scores, rescored(batches), strict=True))
 
-        # The checks and plots are of AUC and GAUC, whichever metrics decide.
         table = self.views[self.models[0]].table
         self.binary = self.rows.grades is None and table.negatives.any() and table.positives.any()
         weighting = next((m.weighting for m in metrics if isinstance(m, MeanOverGroups)), None)
         asked: dict[str, Any] = {metric.specification: metric for metric in metrics}
-        own = AUC(), GAUC(weighting or "impressions")
+        pos_label = metrics[0].pos_label
+        own = AUC(pos_label=pos_label), GAUC(weighting or "impressions", pos_label=pos_label)
         self.auc, self.gauc = (asked.get(metric.specification, metric) for metric in own)
-        witnesses = [self.auc, self.gauc][: 1 + (self.rows.ids is not None)] * bool(self.binary)
-        sampled = [*dict.fromkeys([*witnesses, *metrics])]
+        suited = (m for m in (self.auc, self.gauc) if self.rows.ids or not m.needs_groups)
+        self.witnesses: list[Metric] = [*suited] if self.binary else []
+        sampled = [*dict.fromkeys([*self.witnesses, *metrics])]
         self.resamples = affordable_resamples(
             self.all_rows, sampled, len(sets.names) if sets else 0
         )
-        (self.whole,) = places_of(Checked(batches, None), sampled, self.resamples)
+        # From the views that the checks and plots read, so that the groups are arranged only once.
+        samplings = {m: sampling_of(m, [*self.views.values()], self.resamples) for m in sampled}
+        self.whole = Place("", "", len(self.rows), samplings)
         if sets is not None:
             rows = sets.cut(self.all_rows)
             sets.places = places_of(rows, sampled, self.resamples, sets.column, sets.names)
@@ -172,7 +177,7 @@ class Study:
     @cached_property
     def group_aucs(self) -> dict[str, Array]:
         """Each model's AUC in each group, NaN where that is skipped; empty without groups."""
-        views = self.views if self.gauc in self.whole.samplings and self.binary else {}
+        views = self.views if self.gauc in self.witnesses else {}
         return {model: self.gauc.each_group(view).values for model, view in views.items()}
 
     def gives_probabilities(self, model: str) -> bool:

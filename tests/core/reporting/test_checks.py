@@ -3,11 +3,15 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit, ndtri
 from scipy.stats import ks_2samp
 
 import aucplug
+from aucplug.inputs.batch import check_batch
+from aucplug.reporting.parts import Parts
+from aucplug.views.rows import RowView
 from tests.core.reporting.pages import (
     HABIT,
     HABIT_Y,
@@ -173,3 +177,14 @@ def test_a_leak_is_named_beside_the_verdict():
 def test_checks_that_lack_their_input_say_so():
     checks = aucplug.report(Y, LOGIT).checks
     assert [check.findings[0][:5] for check in checks if check.status == "not run"] == ["Needs"] * 5
+
+
+def test_the_worth_of_a_part_counts_each_users_rows_in_it_together():
+    part, weight, pull = (LOGIT > 0) + 2 * LATER, np.exp(NOISE), HABIT + LOGIT
+    rows = pd.DataFrame({"part": part, "user": USER, "weight": weight, "pull": weight * pull})
+    squares = (rows[["weight", "pull"]] ** 2).groupby(part).sum()
+    together = (rows.groupby(["part", "user"])["pull"].sum() ** 2).groupby("part").sum()
+    alone = rows.groupby("part")["weight"].sum() ** 2 / squares["weight"]
+    parts = Parts(RowView(check_batch(Y, LOGIT, USER, weight)), part, 5)
+    expected = [*(alone * squares["pull"] / together), np.nan]
+    np.testing.assert_allclose(parts.worth(pull), expected)
