@@ -42,9 +42,7 @@ def _bars(lines: Sequence[Line]) -> Callable[[Line], str]:
         if not _LOOKS[line.verdict][1] or math.isnan(line.shown.low):
             return ""
         spots = {"a": line.shown.low, "b": line.shown.high, "m": line.figure} | guide
-        shares = {
-            k: (at - low) / span if span else 0.5 for k, at in spots.items() if at is not None
-        }
+        shares = {key: (at - low) / span if span else 0.5 for key, at in spots.items()}
         return ";".join(f"--{key}:{share:.1%}" for key, share in shares.items())
 
     return style
