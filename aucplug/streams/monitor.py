@@ -158,7 +158,7 @@ class Monitor(Stored):
         # Bonferroni's bound holds however much the looks overlap.
         self._tail = min(self.false_alarm_rate / (max(tails, 1) * self.checks_per_window), 0.5)
         self._z = t_quantile(self._tail, math.inf)
-        watch = Watch(Schedule(self.window, self.checks_per_window))
+        watch = Watch(Schedule(window.clock, window.rows, self.checks_per_window))
         self.window.advance(lambda recent: recent._replace(watch=watch))
         self._lock, self._delivering = threading.RLock(), False
 

@@ -11,7 +11,7 @@ from aucplug.kernels.jit import Array
 from aucplug.metrics.base import Metric
 from aucplug.state.base import State
 from aucplug.streams.compatibility import rows_from_stored, rows_to_stored
-from aucplug.streams.strays import SETTLE, StrayDetector
+from aucplug.streams.strays import NEVER, SETTLE, StrayDetector
 
 # Runs of this many small batches are joined, so that array headers stay negligible.
 _SMALL_BATCH, _LONGEST_RUN = 1024, 128
@@ -98,7 +98,7 @@ class TimeRing:
         self._metric, self._empty, self._size = metric, metric.empty_state(), size
         self._steps: dict[int, _Step] = {}
         self._aside: dict[int, _Step] = {}
-        self._newest: int | None = None
+        self._newest = NEVER
         self.strays = StrayDetector(size)
         self.late_rows = 0
 
@@ -110,7 +110,6 @@ class TimeRing:
         ring = object.__new__(TimeRing)
         ring.__dict__ = self.__dict__.copy()
         ring._steps, ring._aside = self._steps.copy(), self._aside.copy()
-        ring.strays = self.strays.copy()
         return ring
 
     def _move_to(self, newest: int, keep: bool = False) -> None:
@@ -118,7 +117,7 @@ class TimeRing:
         if newest == self._newest:
             return
         inside = range(newest - self._size + 1, newest + 1)
-        reached = inside if keep or self._newest is None else range(self._newest, newest + 1)
+        reached = inside if keep else range(self._newest, newest + 1)
         self._newest = newest
         for number in [number for number in self._aside if number in reached]:
             self._steps[number] = self._leave_out(self._aside.pop(number), 0)
@@ -140,7 +139,6 @@ class TimeRing:
 
     def _give(self, number: int, more: Batch | State, rows: int, late: int) -> None:
         """Add `rows` rows to a step, in the ring or aside."""
-        assert self._newest is not None
         steps = self._steps if number > self._newest - self._size else self._aside
         state, held, left_out = steps.get(number) or _Step(self._empty)
         state = state.added(more) if isinstance(more, Batch) else state.merged(more)
@@ -150,25 +148,21 @@ class TimeRing:
 
     def added(self, batch: Batch, steps: Array, times: Array) -> "TimeRing":
         """With these rows too, given the step and time of each, or one for all."""
-        ring = self._copy()
-        ring._add(batch, steps, times)
-        return ring
-
-    def _add(self, batch: Batch, steps: Array, times: Array) -> None:
-        start, in_doubt = 0, self.strays.in_doubt
-        for row, kind, clock in self.strays.follow(steps, times, len(batch)):
-            self._add_run(batch[start:row], steps[start:row], in_doubt)
+        ring, start, in_doubt = self._copy(), 0, self.strays.in_doubt
+        ring.strays, turns = self.strays.after(steps, times, len(batch))
+        for row, kind, clock in turns:
+            ring._add_run(batch[start:row], steps[start:row], in_doubt)
             start, in_doubt = row, kind != SETTLE
-            self._move_to(clock, keep=in_doubt)
+            ring._move_to(clock, keep=in_doubt)
             if not in_doubt:
-                self._aside.clear()
-        self._add_run(batch[start:] if start else batch, steps[start:], in_doubt)
+                ring._aside.clear()
+        ring._add_run(batch[start:] if start else batch, steps[start:], in_doubt)
+        return ring
 
     def _add_run(self, batch: Batch, steps: Array, in_doubt: bool) -> None:
         """Take in rows among which the clock neither leaps nor returns."""
         if not len(steps):
             return
-        assert self._newest is not None
         before, first, last = self._newest, int(steps[steps.argmin()]), int(steps[steps.argmax()])
         self._move_to(max(before, last))
         oldest = self._newest - self._size + 1
@@ -193,7 +187,6 @@ class TimeRing:
 
     def _add_sorted(self, batch: Batch, steps: Array, order: Array | None, first: int) -> None:
         """Give each step from `first` on its rows. `order` sorts them, if they are not sorted."""
-        assert self._newest is not None
         steps = steps if order is None else steps[order]
         start = int(steps.searchsorted(first))
         while start < len(steps):
@@ -206,21 +199,15 @@ class TimeRing:
 
     def merged(self, other: "TimeRing") -> "TimeRing":
         ring = self._copy()
-        ring._absorb(other)
-        return ring
-
-    def _absorb(self, other: "TimeRing") -> None:
-        self.late_rows += other.late_rows
-        if other._newest is None:
-            return
-        if self._newest is None or other._newest > self._newest:
-            self.strays = other.strays.copy()
-            self._move_to(other._newest, keep=self.strays.in_doubt)
-        assert self._newest is not None
+        ring.late_rows += other.late_rows
+        if other._newest > self._newest:
+            ring.strays = other.strays
+            ring._move_to(other._newest, keep=other.strays.in_doubt)
         for number, step in [*other._aside.items(), *other._steps.items()]:
-            behind = self._newest - number
-            if behind >= 0 and (behind < self._size or self.strays.in_doubt):
-                self._give(number, step.state, step.rows, step.left_out)
+            behind = ring._newest - number
+            if behind >= 0 and (behind < self._size or ring.strays.in_doubt):
+                ring._give(number, step.state, step.rows, step.left_out)
+        return ring
 
     def settled(self) -> "TimeRing":
         """So that the next `joined` need not take in each step's waiting rows again."""
@@ -239,7 +226,7 @@ class TimeRing:
             return self._metric.holding(step.state)
 
         return {
-            "newest": self._newest,
+            "newest": None if self._newest == NEVER else self._newest,
             "late_rows": self.late_rows,
             "steps": [[n, step.rows, held(step)] for n, step in self._steps.items()],
             "aside": [[n, s.rows, held(s), s.left_out] for n, s in self._aside.items()],
@@ -248,27 +235,20 @@ class TimeRing:
 
     def restored(self, stored: dict[str, Any]) -> "TimeRing":
         ring = self._copy()
-        ring._restore(stored)
-        ring.joined()  # raises unless the steps fit together
-        return ring
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        self.late_rows = check_count("late_rows", state["late_rows"], 0)
-        self.strays = StrayDetector(self._size, state.get("leaps"))
-        if "leaps" not in state and state["newest"] is not None:
-            self.strays.settle_at(state["newest"])
-        newest = self._newest = self.strays.clock
-        for steps, stored in (self._steps, state["steps"]), (self._aside, state.get("aside", ())):
-            for number, rows, metric, *left_out in stored:
-                number = check_count("step", number, -(2**62))
+        ring.late_rows = check_count("late_rows", stored["late_rows"], 0)
+        newest = NEVER if stored["newest"] is None else check_count("step", stored["newest"], NEVER)
+        ring.strays, ring._newest = self.strays.restored(stored.get("leaps"), newest), newest
+        for steps, saved in (ring._steps, stored["steps"]), (ring._aside, stored.get("aside", ())):
+            for number, rows, metric, *left_out in saved:
+                number = check_count("step", number, NEVER)
                 if (
-                    newest is None
+                    newest == NEVER
                     or number in steps
-                    or (0 <= newest - number < self._size) != (steps is self._steps)
+                    or (0 <= newest - number < self._size) != (steps is ring._steps)
                     or metric.specification != self._metric.specification
                 ):
                     raise ValueError("the steps do not suit the window")
                 left = check_count("left_out", sum(left_out), 0, rows)
                 steps[number] = _Step(metric.state, check_count("rows", rows), left)
-        if newest != state["newest"]:
-            raise ValueError("the window's clock is inconsistent")
+        ring.joined()  # raises unless the steps fit together
+        return ring

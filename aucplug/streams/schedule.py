@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -10,43 +11,37 @@ import numpy as np
 
 from aucplug.inputs.settings import check_count
 from aucplug.kernels.jit import Array
-from aucplug.streams.window import Recent, Window
+from aucplug.streams.clock import Clock
+from aucplug.streams.window import Recent
 
 
+@dataclass
 class Schedule:
     """Cuts a stream into periods, `checks` to a window's length, whatever its batch sizes.
 
     `pieces` moves it on, so call that on a copy.
-
-    Attributes
-    ----------
-    rows_seen : int
-    latest : float or None
-        The latest timestamp so far, apart from strays.
-    period : int
-        How many periods have ended.
     """
 
-    def __init__(self, window: Window, checks: int) -> None:
-        self._clock, self._rows, self._checks = window.clock, window.rows, checks
-        self.rows_seen = self.period = 0
-        self.latest: float | None = None
-        self._left_early: int | None = None  # the last period to end in a gap
+    clock: Clock | None
+    window_rows: int | None
+    checks: int
+    rows_seen: int = 0
+    period: int = 0  # how many have ended
+    latest: float | None = None  # of the timestamps so far, apart from strays
+    left_early: int | None = None  # the last period to end in a gap
 
     def __copy__(self) -> "Schedule":  # several times quicker than the default
-        new = object.__new__(Schedule)
-        new.__dict__ = self.__dict__.copy()
-        return new
+        return Schedule(*vars(self).values())
 
     def pieces(
         self, recent: Recent, rows: int, times: Array | None
     ) -> Iterator[tuple[slice, Array | None, bool]]:
         """Cut a batch where periods end. Gives each piece, its times, and whether it ends one."""
         if times is None:
-            assert self._rows is not None
-            seen, last = self.rows_seen, (self.rows_seen + rows) * self._checks // self._rows
-            periods = range(self.period + 1, last + 1)
-            stops = [-(-end * self._rows // self._checks) - seen for end in periods]
+            assert self.window_rows is not None
+            seen, size = self.rows_seen, self.window_rows
+            periods = range(self.period + 1, (seen + rows) * self.checks // size + 1)
+            stops = [-(-end * size // self.checks) - seen for end in periods]
             for index, (start, stop) in enumerate(pairwise([0, *stops, rows])):
                 self.rows_seen += stop - start
                 self.period += index < len(stops)
@@ -55,7 +50,8 @@ class Schedule:
         start = 0
         for stop, time in recent.returns(times, rows):
             yield from self._timed_pieces(start, stop, times[start:stop])
-            self._set_clock(float(time))
+            before, now = self._periods(np.array([self.latest, time])).tolist()
+            self.latest, self.period = float(time), max(self.period + now - before, 0)
             start = stop
         yield from self._timed_pieces(start, rows, times[start:])
 
@@ -75,9 +71,9 @@ class Schedule:
             self.latest, self.period = float(clock[end]), self.period + 1
             # Every stray timestamp seems to end the period; only the first costs a check.
             skipped = int(periods[end + 1] - periods[end]) - 1
-            is_due = not skipped or self._left_early != self.period
+            is_due = not skipped or self.left_early != self.period
             if skipped:
-                self._left_early = self.period
+                self.left_early = self.period
             yield slice(start + first, start + end), times[first:end], is_due
             self.period += skipped
             first = end
@@ -86,30 +82,23 @@ class Schedule:
         yield slice(start + first, stop), times[first:], False
 
     def _periods(self, times: Array) -> Array:
-        assert self._clock is not None
-        return self._clock.steps(times, self._checks)
-
-    def _set_clock(self, time: float) -> None:
-        before, now = self._periods(np.array([self.latest, time])).tolist()
-        self.latest, self.period = time, max(self.period + now - before, 0)
+        assert self.clock is not None
+        return self.clock.steps(times, self.checks)
 
     def to_stored(self) -> dict[str, Any]:
         counts = {"rows_seen": self.rows_seen, "period": self.period}
-        return counts | {"latest": self.latest, "left_early": self._left_early}
+        return counts | {"latest": self.latest, "left_early": self.left_early}
 
     def restarted(self) -> "Schedule":
-        schedule = copy(self)
-        if self._clock is not None:
-            schedule.latest, schedule.period, schedule._left_early = None, 0, None
-        return schedule
+        return Schedule(self.clock, None, self.checks, self.rows_seen) if self.clock else self
 
     def restored(self, stored: dict[str, Any]) -> "Schedule":
         new = copy(self)
         new.rows_seen, new.period = (check_count(n, stored[n], 0) for n in ("rows_seen", "period"))
         new.latest = None if stored["latest"] is None else float(stored["latest"])
-        new._left_early = stored.get("left_early")
+        new.left_early = stored.get("left_early")
         if not math.isfinite(new.latest or 0) or (
-            self._rows and new.period != new.rows_seen * self._checks // self._rows
+            self.window_rows and new.period != new.rows_seen * self.checks // self.window_rows
         ):
             raise ValueError("the monitor's clock is inconsistent")
         return new

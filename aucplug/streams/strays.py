@@ -1,15 +1,19 @@
 """Tell a stream that resumes after a pause from a stray timestamp, by the rows that follow."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aucplug.kernels.jit import Array, kernel
 
 LEAP, RETURN, SETTLE = range(3)
-_NEVER = -(2.0**62)
+NEVER = -(2**62)  # the step before any timestamp
+# A row, what the clock did there, and its step after that.
+Turn = tuple[int, int, int]
 
 
 @kernel
-def _follow(state: Array, steps: Array, times: Array, size: int) -> list[tuple[int, int, int]]:
+def _follow(state: Array, steps: Array, times: Array, size: int) -> list[Turn]:
     clock, before, doubt_until, support, late_run, late_step, last_time = state
     turns = []
     for row in range(len(steps)):
@@ -17,17 +21,17 @@ def _follow(state: Array, steps: Array, times: Array, size: int) -> list[tuple[i
         last_time = times[row]
         if step >= clock + size:
             # The longer the leap, the longer the doubt. The first row is doubted for one step.
-            doubt_until = step if clock == _NEVER else max(doubt_until, 2 * step - clock)
+            doubt_until = step if clock == NEVER else max(doubt_until, 2 * step - clock)
             before, clock, support, late_run = clock, step, 1.0, 0.0
             turns.append((row, LEAP, int(clock)))
         elif step > clock - size:
             # Timestamps are counted, since one may stand for a batch. That still beats a lone row.
             support += is_new or support == 1
             clock, late_run = max(clock, step), 0.0
-            if clock > doubt_until > _NEVER:
-                doubt_until = _NEVER
+            if clock > doubt_until > NEVER:
+                doubt_until = NEVER
                 turns.append((row, SETTLE, int(clock)))
-        elif doubt_until > _NEVER:
+        elif doubt_until > NEVER:
             late_step = max(late_step, step) if late_run else step
             late_run += is_new or late_run <= 1
             if late_run > support:
@@ -38,39 +42,31 @@ def _follow(state: Array, steps: Array, times: Array, size: int) -> list[tuple[i
     return turns
 
 
-class StrayDetector:
+class StrayDetector(NamedTuple):
     """Where a window's clock leaps by its whole length or more, and where it takes that back.
 
     A leap is followed at once, but stays in doubt until the stream has run on for as long again.
     Until then the clock returns if a run of late timestamps outnumbers those since the leap.
     """
 
-    def __init__(self, size: int, state: Array | None = None) -> None:
-        self._size = size
-        self.state = np.full(7, _NEVER) if state is None else np.array(state, np.float64)
-        if self.state.shape != (7,) or not (np.abs(self.state[:-1]) <= -_NEVER).all():
-            raise ValueError("the window's clock is inconsistent")
-
-    @property
-    def clock(self) -> int | None:
-        """The step with which the window ends."""
-        return None if self.state[0] == _NEVER else int(self.state[0])
+    size: int
+    state: Array = np.full(7, NEVER, np.float64)
 
     @property
     def in_doubt(self) -> bool:
-        return bool(self.state[2] > _NEVER)
+        return bool(self.state[2] > NEVER)
 
-    def copy(self) -> "StrayDetector":
-        leaps = object.__new__(StrayDetector)
-        leaps._size, leaps.state = self._size, self.state.copy()
-        return leaps
-
-    def settle_at(self, step: int) -> None:
-        self.state[0], self.state[2] = step, _NEVER
-
-    def follow(self, steps: Array, times: Array, rows: int) -> list[tuple[int, int, int]]:
-        """Take in a batch's times. Gives each turn's row, its kind and the clock after it."""
+    def after(self, steps: Array, times: Array, rows: int) -> tuple["StrayDetector", list[Turn]]:
+        """The detector that has seen a batch's times, and the turns among them."""
+        after = StrayDetector(self.size, self.state.copy())
         if len(steps) == 1 < rows:
-            turns = _follow(self.state, steps.repeat(2), times.repeat(2), self._size)
-            return [(0, kind, clock) for _, kind, clock in turns]
-        return _follow(self.state, steps, np.array(times), self._size)
+            turns = _follow(after.state, steps.repeat(2), times.repeat(2), self.size)
+            return after, [(0, kind, clock) for _, kind, clock in turns]
+        return after, _follow(after.state, steps, np.array(times), self.size)
+
+    def restored(self, state: Array | None, newest: int) -> "StrayDetector":
+        """From a stored state, whose clock must be at step `newest`. Early files have only that."""
+        state = np.array([newest, *self.state[1:]] if state is None else state, np.float64)
+        if state.shape != (7,) or state[0] != newest or not (np.abs(state[:-1]) <= -NEVER).all():
+            raise ValueError("the window's clock is inconsistent")
+        return StrayDetector(self.size, state)

@@ -42,7 +42,7 @@ class Recent(NamedTuple):
         assert self.clock is not None
         if len(times) == 1 and not self.ring.strays.in_doubt:  # a leap must come first
             return []
-        turns = self.ring.strays.copy().follow(self.clock.steps(times, self.steps), times, rows)
+        _, turns = self.ring.strays.after(self.clock.steps(times, self.steps), times, rows)
         step = self.clock.length / self.steps
         return [(row, max(times[row], to * step)) for row, kind, to in turns if kind == RETURN]
 
