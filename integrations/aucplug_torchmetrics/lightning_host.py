@@ -1,6 +1,5 @@
 """All that we read, or change, of Lightning's internals."""
 
-import re
 from copy import deepcopy
 from functools import partial
 from itertools import product
@@ -154,22 +153,36 @@ class _StepNumber(float):
         return float, (float(self),)
 
 
+def _logged_names(results: Any, metric: Any, key: str | None) -> set[str]:
+    """What callbacks call a metric's value, or with `key` one of a set's, over an epoch."""
+    own = [result for result in results.values() if result.value is metric]
+    return {
+        name if key is None else key + name.removeprefix(result.meta.name)
+        for result in own
+        for name in results._forked_name(result, on_step=False)
+    }
+
+
 def refuse_wrong_modes(metric: Any, directions: dict[str | None, bool | None]) -> None:
     """Raise if a callback would keep the worst model. `directions` is by key of a set, or None."""
     run = trainer()
     if run is None or run.state.fn != "fit" or run._results is None:
         return
-    names = [result.meta.name for result in run._results.values() if result.value is metric]
-    for name, (key, higher), callback in product(names, directions.items(), run.callbacks):
-        logged = re.escape(key or name) + ("(/.*)?" if key else "")
-        monitor, mode = (str(getattr(callback, field, "")) for field in ("monitor", "mode"))
-        watched = re.fullmatch(logged + r"(_epoch)?(/dataloader_idx_\d+)?", monitor)
+    choosers = [
+        callback
+        for callback in run.callbacks
+        if getattr(callback, "mode", None) in ("min", "max")
+        and isinstance(getattr(callback, "monitor", None), str)
+        and getattr(callback, "save_top_k", None) != 0
+    ]
+    for callback, (key, higher) in product(choosers, directions.items()):
         right = None if higher is None else "max" if higher else "min"
-        if watched and mode in ("min", "max") and mode != right:
+        if callback.mode != right and callback.monitor in _logged_names(run._results, metric, key):
             cure = f"pass mode={right!r}" if right else "it has no direction, so monitor another"
             raise InputError(
-                f"{type(callback).__name__} follows {monitor!r} with mode={mode!r}, and would "
-                f"keep a worse model; {cure}"
+                f"{type(callback).__name__} follows {callback.monitor!r} with "
+                f"mode={callback.mode!r}, and would keep a worse model; {cure}. If you mean it, "
+                "log the result of compute() at the end of the epoch, then reset()"
             )
 
 

@@ -108,7 +108,8 @@ class Metric(torchmetrics.Metric):
             low, high = (float(end) if math.isfinite(end) else None for end in core.value_range)
             # Through __dict__, since the host holds these to be constants of a class.
             vars(self).update(plot_lower_bound=low, plot_upper_bound=high)
-            vars(self).update(higher_is_better=core.higher_is_better)
+            if type(self).higher_is_better is None:  # else a subclass has declared its own
+                vars(self).update(higher_is_better=core.higher_is_better)
             self.__class__ = _named(core.name) if type(self) is Metric else type(self)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
@@ -225,10 +226,11 @@ class Metric(torchmetrics.Metric):
     def compute(self) -> Any:
         """The value over all rows of all ranks, as a float64 scalar. Every rank must call it."""
         value = self._as_result(self._over_all_ranks(State.value, ranks.value))
-        lightning_host.refuse_wrong_modes(self, self._directions())
+        if type(self).compute is Metric.compute:  # a subclass may turn the value round
+            lightning_host.refuse_wrong_modes(self, self._directions(value))
         return lightning_host.of_step(value) if lightning_host.has_steps_to_go() else value
 
-    def _directions(self) -> dict[str | None, bool | None]:
+    def _directions(self, value: Any) -> dict[str | None, bool | None]:
         return {None: self.higher_is_better}
 
     def to_core(self) -> Any:

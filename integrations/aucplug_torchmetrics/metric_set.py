@@ -93,9 +93,14 @@ class MetricSet(Metric):
         values = super()._as_result(list(value.values()))
         return {self._prefix + key: one for key, one in zip(value, values, strict=True)}
 
-    def _directions(self) -> dict[str | None, bool | None]:
+    def _directions(self, value: dict[str, Tensor]) -> dict[str | None, bool | None]:
         core: Any = self._state.core
-        return {self._prefix + key: one.higher_is_better for key, one in core.members().items()}
+        return {
+            key: member.higher_is_better
+            for name, member in core.members().items()
+            for key in value
+            if f"{key}/".startswith(f"{self._prefix}{name}/")  # its segments too
+        }
 
     def items(self) -> Iterable[tuple[str, Any]]:
         """What `log_dict` reads. Outside a Trainer, the keys and values of `compute`."""

@@ -183,3 +183,81 @@ def test_a_callback_against_the_metrics_direction_is_refused(kind, monitor, righ
         )
         with nullcontext() if mode == right else refusal:
             run.fit(Model(), rows, rows)
+
+
+class ErrorRate(at.AUC):
+    higher_is_better = False
+
+    def compute(self):
+        return 1 - super().compute()
+
+
+class Watched(L.LightningModule):
+    """Logs what a callback may rightly follow against the direction of some metric."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight, self.set = torch.nn.Parameter(torch.ones(())), at.MetricSet([AUC()])
+        self.scores = torch.nn.ModuleList([at.AUC(), at.Metric(LogLoss())])
+        self.trained, self.error, self.adversary = at.AUC(), ErrorRate(), at.AUC()
+
+    def training_step(self, batch):
+        self.trained(*batch)
+        self.log("train", self.trained, on_step=True, on_epoch=True)
+        return self.weight * 0
+
+    def validation_step(self, batch, _, dataloader_idx):
+        self.scores[dataloader_idx].update(*batch)
+        self.log("score", self.scores[dataloader_idx])
+        if dataloader_idx == 0:
+            for metric in self.set, self.error, self.adversary:
+                metric.update(*batch)
+            self.log_dict(self.set, add_dataloader_idx=False)
+            self.log("error", self.error, add_dataloader_idx=False)
+
+    def on_validation_epoch_end(self):
+        self.log_dict({"auc_exact/gap": 0.1, "adversary": self.adversary.compute()})
+        self.adversary.reset()
+
+    def configure_optimizers(self):
+        optimizer = torch.optim.SGD(self.parameters(), lr=0)
+        plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, mode="max")
+        return {"optimizer": optimizer, "lr_scheduler": plateau, "monitor": "auc_exact"}
+
+
+def watch(callback, folder, stage="fit"):
+    rows = DataLoader([(0.9, 1), (0.2, 0)], 2)
+    callbacks = [EarlyStopping("score/dataloader_idx_0", mode="max", strict=False), callback]
+    run = trainer(max_epochs=1, callbacks=callbacks, default_root_dir=folder)
+    if stage == "fit":
+        run.fit(Watched(), rows, [rows, rows])
+    else:
+        run.validate(Watched(), [rows, rows], verbose=False)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"monitor": None},
+        {"monitor": "score/dataloader_idx_1"},
+        {"monitor": "auc_exact/gap"},
+        {"monitor": "error"},
+        {"monitor": "adversary"},
+        {"monitor": "train_epoch", "mode": "max"},
+        {"monitor": "auc_exact", "save_top_k": 0, "save_last": True},
+    ],
+    ids=lambda settings: str(settings["monitor"]),
+)
+def test_a_callback_that_keeps_no_worse_model_is_let_be(settings, tmp_path):
+    watch(ModelCheckpoint(**settings), tmp_path)
+
+
+@pytest.mark.parametrize("monitor", ["train", "train_epoch", "score/dataloader_idx_0"])
+def test_a_wrong_mode_is_refused_under_each_name_but_only_in_fit(monitor, tmp_path):
+    with pytest.raises(InputError, match="pass mode='max'"):
+        watch(ModelCheckpoint(monitor=monitor), tmp_path)
+    watch(ModelCheckpoint(monitor=monitor), tmp_path, "validate")
+
+
+def test_a_subclass_keeps_the_direction_that_it_declares():
+    assert ErrorRate().clone().higher_is_better is False
