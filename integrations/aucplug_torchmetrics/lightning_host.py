@@ -3,9 +3,10 @@
 from copy import deepcopy
 from functools import partial
 from itertools import product
+from math import isnan
 from typing import Any
 
-from torch import Tensor, zeros
+from torch import Tensor, compiler, tensor, zeros
 
 from aucplug import InputError
 from aucplug_torchmetrics.steps import Loaders, Step, callers
@@ -130,6 +131,12 @@ class _StepValue(Tensor):
         number = super().item()
         return _StepNumber(number) if isinstance(number, float) else number
 
+    def __float__(self) -> float:
+        number, loop = super().__float__(), _stepping_loop()
+        if loop is not None:
+            _FloatWatch.over(loop).floats.append(number)
+        return number
+
     # Torch does these three for plain tensors only.
     def __format__(self, specification: str) -> str:
         return format(self.as_subclass(Tensor), specification)
@@ -151,6 +158,42 @@ class _StepNumber(float):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return float, (float(self),)
+
+
+class _FloatWatch:
+    """Stands before the `log` of a loop's results, since `float()` strips a value of any mark.
+
+    A logged number is taken for the batch's value once it has equalled two different ones, and
+    has never been anything else. One alone may be chance.
+    """
+
+    def __init__(self, results: Any, run: int) -> None:
+        self.results, self.run, self.step = results, run, 0
+        self.floats: list[float] = []  # taken of values in this step
+        self.echoes: dict[str, set[float]] = {}  # by logged name
+        self.cleared: set[str] = set()
+
+    @staticmethod
+    def over(loop: Any) -> "_FloatWatch":
+        results, run, step = loop._results, _run_of(loop), loop.batch_progress.total.ready
+        if getattr(results.log, "run", None) != run:
+            results.log = _FloatWatch(results, run)
+        watch: _FloatWatch = results.log
+        if watch.step != step:
+            watch.step, watch.floats = step, []
+        return watch
+
+    @compiler.disable  # type: ignore[untyped-decorator]
+    def __call__(self, hook: str, name: str, value: Any, **options: Any) -> None:
+        if self.floats and isinstance(value, Tensor) and name not in self.cleared:
+            number, echoes = value.item(), self.echoes.setdefault(name, set())
+            if number in tensor(self.floats, dtype=value.dtype).tolist():
+                echoes.add(number)
+            elif not isnan(number):
+                self.cleared.add(name)
+            if len(echoes) > 1 and name not in self.cleared:
+                _refuse_a_mean()
+        type(self.results).log(self.results, hook, name, value, **options)
 
 
 def _logged_names(results: Any, metric: Any, key: str | None) -> set[str]:

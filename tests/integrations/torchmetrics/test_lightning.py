@@ -114,9 +114,11 @@ def validate(log, runs=1, **loader):
         (lambda model, _: model.log("x", model.metric.compute()), 1),
         (lambda model, value: model.log("x", value.item()), 1),
         (lambda model, value: model.log_dict({"x": (100 * value).cpu().item()}), 1),
+        (lambda model, value: model.log("x", float(value)), 1),
+        (lambda model, value: model.log_dict({"y": 0.5, "x": float(100 * value)}), 1),
         (lambda model, value: model.log("x", round(float(value), 3)), 2),
     ],
-    ids=["value", "scaled", "running", "item", "scaled item", "float"],
+    ids=["value", "scaled", "running", "item", "scaled item", "float", "scaled float", "rounded"],
 )
 def test_a_mean_of_batches_is_refused(log, runs):
     with pytest.raises(InputError, match="a mean of batches is not the epoch's value"):
@@ -133,6 +135,20 @@ def test_a_batch_may_be_logged_as_a_batch():
 
     assert validate(log, runs=2) == [{"x": close(expected(sample()))}]
     assert validate(lambda m, value: m.log("x", value, on_step=True, on_epoch=False), 2) == [{}]
+
+
+def test_a_float_that_is_not_averaged_is_let_be():
+    def log_the_batch(model, value):
+        model.log("x", float(value), on_step=True, on_epoch=False)
+
+    assert validate(log_the_batch, runs=2) == [{}]
+    shown = []
+
+    def log_another_number(model, value):
+        shown.append(float(value))
+        model.log("x", shown[0], batch_size=1)  # which equals one batch's value by chance
+
+    assert validate(log_another_number) == [{"x": pytest.approx(shown[0])}]
 
 
 def test_what_we_read_of_the_evaluation_loop():
