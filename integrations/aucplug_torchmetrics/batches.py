@@ -1,6 +1,5 @@
 """Batches kept as tensors: reading, joining and filtering them. Values are checked elsewhere."""
 
-import pickle
 import zlib
 from itertools import groupby
 from typing import Any
@@ -144,15 +143,18 @@ def arrays(batches: list[Batch]) -> dict[str, Any]:
 
 
 def checksums(batch: Batch, earlier: dict[str, int]) -> dict[str, int]:
-    """A running checksum for each column on the host. Where tensors were cut does not show."""
-
-    def data(column: Any) -> Any:
+    """A running checksum for each column on the host. Where batches were cut does not show."""
+    data: dict[str, Any] = {}
+    for name, column in batch.items():
         if isinstance(column, GroupIds):
-            return pickle.dumps(column.to_state())
-        dense = column.flatten().clone(memory_format=torch.contiguous_format)
-        return dense.view(torch.uint8).numpy()
-
-    return earlier | {name: zlib.crc32(data(c), earlier.get(name, 0)) for name, c in batch.items()}
+            # The real ids, since the numbers that stand for strings depend on the cuts.
+            for index, ids in enumerate(column.to_numpy()):
+                text = "\0".join([*map(str, ids.tolist()), ""])
+                data[f"{name}.{index}"] = text.encode(errors="surrogatepass")
+        else:
+            dense = column.flatten().clone(memory_format=torch.contiguous_format)
+            data[name] = dense.view(torch.uint8).numpy()
+    return earlier | {name: zlib.crc32(own, earlier.get(name, 0)) for name, own in data.items()}
 
 
 def _layout(batch: Batch) -> list[Any]:

@@ -81,10 +81,13 @@ def flattened_pairs(collection, score, label, user, index):
     plain(collection, *(torch.stack(pair, 1).flatten() for pair in pairs), index)
 
 
-def saved_on_one_rank(collection, *batch):
-    plain(collection, *batch)
-    if os.environ["LOCAL_RANK"] == "0":
-        collection.clone()
+def saved_on_one_rank(update):
+    def step(collection, *batch):
+        update(collection, *batch)
+        if os.environ["LOCAL_RANK"] == "0":
+            collection.clone()
+
+    return step
 
 
 def string_ids(collection, score, label, user, index):
@@ -302,7 +305,11 @@ CASES = {
         LAST_EQUALS_FIRST,
     ),
     "own loop, no sharding": (lambda: loop(default()), ALL),
-    "own loop, no sharding, saved": (lambda: loop(default(), saved_on_one_rank), ALL),
+    "own loop, no sharding, saved": (lambda: loop(default(), saved_on_one_rank(plain)), ALL),
+    "own loop, no sharding, saved, string ids": (
+        lambda: loop(default(), saved_on_one_rank(string_ids)),
+        ALL,
+    ),
     "own loop, loader gone": (lambda: evaluating(distributed()), ALL),
     "own loop, one batch": (lambda: evaluating(distributed(size=500)), ALL),
     "own loop, prefetched": (lambda: evaluating(one_ahead), ALL),
