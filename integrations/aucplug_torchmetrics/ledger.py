@@ -55,6 +55,7 @@ class Ledger:
     heads: list[Batch] = field(default_factory=list)  # of this run's first updates
     ended: int = 0  # how many of those have met their tail
     ends: list[End] = field(default_factory=list)
+    nearby: Loaders = field(default_factory=list)  # which the rows may or may not have come from
 
     def admit(self, batch: Batch, source: Step | Loaders) -> list[Batch]:
         """Note a batch, and return the rows that are sure to count. Never waits for a device."""
@@ -104,6 +105,7 @@ class Ledger:
             for name, more in other.checksums.items()
         }
         self.ends += other.ends
+        self.nearby = self.nearby + other.nearby
 
     def converted(self, convert: Callable[[Any], Any]) -> dict[str, Any]:
         """The fields as plain values, with `convert` applied to each batch."""
@@ -177,7 +179,8 @@ class Meeting:
     def _of_pass(self, ends: list[End]) -> list[Batch] | None:
         # Any rank may be the one to know, since a step that filters can skip its last update.
         told = [one for end in ends if not isinstance(end.source, Step) for one in end.source]
-        known = told if len({end.rows for end in ends}) == 1 else []
+        nearby = [one for ledger in self.ledgers for one in ledger.nearby]
+        known = told + nearby if len({end.rows for end in ends}) == 1 else []
         if not told and len(ends) > 1 and len({end.rows for end in ends}) == 1:
             # Equal rows alone prove nothing: a loader of that length must exist too.
             suspected = any(self._repeat([ends[-1].tail], [end.head]) for end in ends[:-1])
@@ -188,7 +191,21 @@ class Meeting:
                 return real
         if -1 in paddings or any(padding for _, padding in told):
             raise InputError(_UNKNOWN_REPEATS)
+        if any(self._shows_padding(ends, *loader) for loader in set(nearby)):
+            raise InputError(_UNKNOWN_REPEATS)
         return None
+
+    def _shows_padding(self, ends: list[End], samples: int, padding: int) -> bool:
+        """Whether these may be a loader's rows, filtered, with some of its padding left in.
+
+        A filter keeps a sample and its repeat or neither, and leaves them first and last. No
+        length bears a match out here, so it must be close.
+        """
+        pairs = zip(ends[-padding:], ends, strict=False)
+        return all(end.rows <= samples for end in ends) and any(
+            late is not early and self._repeat([late.tail], [early.head], closely=True)
+            for late, early in pairs
+        )
 
     def _without(self, ends: list[End], width: int, padding: int) -> list[Batch] | None:
         """Tails of `width` samples without the last `padding`, if those do repeat the heads."""
@@ -202,12 +219,12 @@ class Meeting:
             repeats += [sliced(tail, cut)] if cut < length(tail) else []
         return real if not repeats or self._repeat(repeats, [end.head for end in ends]) else None
 
-    def _repeat(self, repeats: list[Batch], heads: list[Batch]) -> bool:
+    def _repeat(self, repeats: list[Batch], heads: list[Batch], closely: bool = False) -> bool:
         again = batches.arrays([self.flat(batch) for batch in repeats])
         first = batches.arrays([self.flat(batch) for batch in heads])
         if again.keys() != first.keys() or len(again["preds"]) > len(first["preds"]):
             return False
-        slack = 2e-2 if any(ledger.rough for ledger in self.ledgers) else 1e-4
+        slack = 2e-2 if any(ledger.rough for ledger in self.ledgers) and not closely else 1e-4
         # A logit near zero rounds as much as the others do, and the first few may all be near it.
         scale = max(_usual_size(first["preds"]), *(ledger.scale for ledger in self.ledgers))
         return all(

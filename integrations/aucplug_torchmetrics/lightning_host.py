@@ -33,8 +33,10 @@ def trainer() -> Any:
     return next((loop.trainer for loop in loops if hasattr(loop, "trainer")), None)
 
 
-def is_evaluating() -> bool:
-    return any(callers(".loops.evaluation_loop")) or any(callers(".loops.prediction_loop"))
+def is_loading_for_training() -> bool:
+    """Whether the Trainer itself is the caller, outside evaluation. A hook's loop is its own."""
+    evaluates = any(callers(".loops.evaluation_loop")) or any(callers(".loops.prediction_loop"))
+    return any(callers(".loops.fetchers")) and not evaluates
 
 
 def _run_of(loop: Any) -> int:
@@ -82,6 +84,16 @@ def current_step() -> Step | Loaders | None:
         deals_batches=False,
         lenient=not surely_pads(sampler),
     )
+
+
+def samplers_beside_hook() -> list[Any] | None:
+    """The Trainer's own samplers, if the caller is a hook that may run a loop of its own."""
+    run = trainer()
+    if run is None or _locals(".loops.training_epoch_loop", "advance"):
+        return None
+    loops = run.fit_loop, run.fit_loop.epoch_loop.val_loop, run.validate_loop, run.test_loop
+    loaders = [one for loop in loops for one in getattr(loop._combined_loader, "flattened", [])]
+    return [sampler_of(_batches_of(loader)) for loader in loaders]
 
 
 def _stepping_loop() -> Any:

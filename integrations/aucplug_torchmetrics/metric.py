@@ -19,6 +19,7 @@ from aucplug import InputError
 from aucplug_torchmetrics import accelerate_host, device, lightning_host, ranks, torch_host
 from aucplug_torchmetrics.batches import CPU, Core, tensor_of
 from aucplug_torchmetrics.state import State
+from aucplug_torchmetrics.steps import Loaders, Step
 
 _PACKAGE, _STATE_KEY = "aucplug_torchmetrics", "packed_state"
 
@@ -170,11 +171,7 @@ class Metric(torchmetrics.Metric):
             if type(preds) is not Tensor or type(target) is not Tensor:
                 preds, target = self._without_dicts(preds, target, more)
             if across_ranks:
-                source = (
-                    lightning_host.current_step()
-                    or accelerate_host.current_step()
-                    or torch_host.finished_loaders(self._state.passes)
-                )
+                source = self._source()
             given = {name: column for name, column in more.items() if column is not None}
             self._state.add(source, preds, target, given, self._of_batch)
         except InputError as error:
@@ -184,6 +181,17 @@ class Metric(torchmetrics.Metric):
             for state in filter(None, (self._state, self._of_batch)):
                 state.fault = state.fault or str(error)
         self.__dict__["_update_count"] += 1  # a Module's own setattr costs as much as the update
+
+    def _source(self) -> Step | Loaders:
+        """Where the rows of this update come from, as far as any host can tell."""
+        state, told = self._state, lightning_host.current_step() or accelerate_host.current_step()
+        if told is None:
+            return torch_host.finished_loaders(state.passes)
+        if isinstance(told, Step) or (managed := lightning_host.samplers_beside_hook()) is None:
+            return told
+        # Noted now, since a hook's loader is often gone by the time that Lightning computes.
+        state.ledger.nearby = sorted({*state.ledger.nearby, *torch_host.padded_loaders(managed)})
+        return told + torch_host.finished_loaders(state.passes, managed)
 
     def _without_dicts(self, preds: Any, target: Any, more: dict[str, Any]) -> tuple[Any, Any]:
         """`preds` and `target` as columns. Other arguments that came within them go to `more`."""

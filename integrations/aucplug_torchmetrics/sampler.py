@@ -62,7 +62,7 @@ class UnpaddedSampler(DistributedSampler[int]):
         # Ranks that share one model must get the same rows, and only a Trainer says which do.
         guessed = trainer is None and self._num_replicas is None and self.num_replicas > 1
         guessed |= trainer is not None and self.num_replicas != _layout()["num_replicas"]
-        trains = trainer is not None and not lightning_host.is_evaluating()
+        trains = lightning_host.is_loading_for_training()
         if (uneven and trains) or ((uneven or guessed) and _model_is_sharded(trainer)):
             raise InputError(
                 "UnpaddedSampler cannot serve training or a sharded model, whose ranks must take "

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 
 class Step(NamedTuple):
@@ -37,13 +38,32 @@ def callers(module: str) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def family(kind: type) -> list[type]:
+def _family(kind: type) -> list[type]:
     """A class and all its descendants."""
     children: list[type] = type.__subclasses__(kind)
-    return [kind, *(one for child in children for one in family(child))]
+    return [kind, *(one for child in children for one in _family(child))]
 
 
 def alive(*kinds: type) -> list[Any]:
     """All instances of these classes. Takes tens of milliseconds."""
-    classes = [one for kind in kinds for one in family(kind)]
+    classes = [one for kind in kinds for one in _family(kind)]
     return [one for one in gc.get_referrers(*classes) if issubclass(type(one), kinds)]
+
+
+class Census:
+    """`alive` for one class, quick enough for every update."""
+
+    def __init__(self, kind: type) -> None:
+        self._kind = kind
+        self._known: WeakSet[Any] = WeakSet()
+        self._other_references = 0
+
+    def _count_others(self) -> int:
+        return sum(map(sys.getrefcount, _family(self._kind))) - len(self._known)
+
+    def __call__(self) -> list[Any]:
+        # Each instance refers to its class, so the slow search is needed only after a new one.
+        if self._count_others() != self._other_references:
+            self._known = WeakSet(alive(self._kind))
+            self._other_references = self._count_others()
+        return list(self._known)

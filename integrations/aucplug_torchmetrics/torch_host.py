@@ -1,14 +1,15 @@
 """All that we read of the internals of torch's loaders, for a loop that no framework runs."""
 
-import sys
+from collections.abc import Sequence
 from typing import Any
-from weakref import WeakSet
 
 import torch
 from torch.utils.data import DistributedSampler
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
-from aucplug_torchmetrics.steps import Loaders, alive, family
+from aucplug_torchmetrics.steps import Census, Loaders
+
+_samplers, _passes = Census(DistributedSampler), Census(_BaseDataLoaderIter)
 
 
 def sampler_of(batches: Any) -> Any:
@@ -31,33 +32,14 @@ def surely_pads(sampler: Any) -> bool:
     return inherits or type(sampler).__name__ == "DistributedSamplerWrapper"
 
 
-def padded_loaders() -> Loaders:
-    """Those of this process, for rows that were kept until after their loop."""
-    return [(len(one), padding_of(one)) for one in alive(DistributedSampler) if padding_of(one)]
+def padded_loaders(but: Sequence[Any] = ()) -> Loaders:
+    """Those of this process, `but` for these samplers, for rows kept until after their loop."""
+    return [
+        (len(one), padding_of(one)) for one in _samplers() if padding_of(one) and one not in but
+    ]
 
 
-class _Passes:
-    """The passes over a DataLoader that exist in this process."""
-
-    def __init__(self) -> None:
-        self._known: WeakSet[Any] = WeakSet()
-        self._other_references = 0
-
-    def _count_others(self) -> int:
-        return sum(map(sys.getrefcount, family(_BaseDataLoaderIter))) - len(self._known)
-
-    def __call__(self) -> list[Any]:
-        # Each instance refers to its class, so the slow search is needed only once for a pass.
-        if self._count_others() != self._other_references:
-            self._known = WeakSet(alive(_BaseDataLoaderIter))
-            self._other_references = self._count_others()
-        return list(self._known)
-
-
-_passes = _Passes()
-
-
-def finished_loaders(notes: dict[int, tuple[int, int]]) -> Loaders:
+def finished_loaders(notes: dict[int, tuple[int, int]], but: Sequence[Any] = ()) -> Loaders:
     """The padded loaders that have given their last batch since a metric's previous update.
 
     `notes` is what the metric then knew of each pass, and is brought up to date.
@@ -65,7 +47,7 @@ def finished_loaders(notes: dict[int, tuple[int, int]]) -> Loaders:
     finished, graph_nodes = [], torch.autograd._get_sequence_nr()  # type: ignore[attr-defined]
     for one in _passes():
         sampler = sampler_of(getattr(one, "_index_sampler", None))
-        if not surely_pads(sampler):
+        if not surely_pads(sampler) or sampler in but:
             continue
         position, earlier = one._num_yielded, notes.get(id(one))
         notes[id(one)] = position, graph_nodes

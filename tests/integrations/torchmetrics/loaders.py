@@ -58,6 +58,10 @@ def filtered(update):
     return lambda collection, *batch: update(collection, *(c[batch[3] % 7 > 0] for c in batch))
 
 
+def without_the_first(collection, *batch):
+    plain(collection, *(column[batch[3] >= 2] for column in batch))
+
+
 def reversed_(update):
     return lambda collection, *batch: update(collection, *(c.flip(0) for c in batch))
 
@@ -139,6 +143,38 @@ class Tested(L.LightningModule):
         self.log_dict(self.metrics)
 
 
+class Looping(L.LightningModule):
+    """Evaluates in a hook, on a loader that is gone by the time of `compute`."""
+
+    def __init__(self, loader, update, in_loop):
+        super().__init__()
+        self.metrics, self.loader, self.update, self.in_loop = metrics(), loader, update, in_loop
+        self.weight = torch.nn.Parameter(torch.ones(()))
+
+    def training_step(self, batch):
+        return self.weight * 0
+
+    def test_step(self, batch):
+        pass
+
+    def on_train_epoch_end(self):
+        loader = self.loader()
+        for batch in loader if self.in_loop else [map(torch.cat, zip(*loader, strict=True))]:
+            self.update(self.metrics, *batch)
+
+    on_test_epoch_end = on_train_epoch_end
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0)
+
+
+def in_a_hook(loader, update=plain, in_loop=False, stage="fit"):
+    model = Looping(loader, update, in_loop)
+    run = fitting.trainer(max_epochs=1, enable_checkpointing=False, **ddp())
+    getattr(run, stage)(model, default(rows(61 if stage == "fit" else 60)))
+    return [value.item() for value in model.metrics.compute().values()]
+
+
 def ddp():
     strategy = DDPStrategy(process_group_backend="gloo", cluster_environment=LightningEnvironment())
     return {"strategy": strategy, "devices": RANKS}
@@ -182,6 +218,10 @@ def evaluating(loader, update=plain):
 
 def distributed(samples=ALL, size=32, **settings):
     return lambda: default(samples, size, sampler=DistributedSampler(samples), **settings)
+
+
+def in_order():
+    return default(sampler=DistributedSampler(ALL, shuffle=False))
 
 
 def one_ahead():
@@ -287,6 +327,14 @@ CASES = {
     "lightning, reordered": (lambda: lightning(default(), reversed_(plain)), REFUSED),
     "lightning, reordered, cured": (lambda: lightning(default(), reversed_(named)), ALL),
     "lightning, unpadded": (lambda: lightning(unpadded(), filtered(plain)), UNFILTERED),
+    "hook": (lambda: in_a_hook(in_order), ALL),
+    "hook, in the loop": (lambda: in_a_hook(distributed(), in_loop=True), ALL),
+    "hook, testing": (lambda: in_a_hook(in_order, stage="test"), ALL),
+    "hook, filtered": (lambda: in_a_hook(in_order, filtered(plain)), REFUSED),
+    "hook, filtered, cured": (lambda: in_a_hook(in_order, filtered(named)), UNFILTERED),
+    "hook, filtered, unpadded": (lambda: in_a_hook(unpadded, filtered(plain)), UNFILTERED),
+    "hook, padding filtered out": (lambda: in_a_hook(in_order, without_the_first), ALL[2:]),
+    "hook, reordered": (lambda: in_a_hook(in_order, reversed_(plain), in_loop=True), REFUSED),
     "tensor parallel": (lambda: lightning(default(), shard=tensor_parallel), ALL),
     "tensor parallel, row_id": (lambda: lightning(default(), named, shard=tensor_parallel), ALL),
     "tensor parallel, unpadded": (lambda: lightning(unpadded(), shard=tensor_parallel), ALL),
