@@ -19,11 +19,18 @@ Core = Metric | MetricSet
 CPU = torch.device("cpu")
 CORE_NAMES = {"preds": "y_score", "target": "y_true"}
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+_SAME_IN_NUMPY = {torch.float32, torch.float64, torch.int32, torch.int64, torch.bool}
 
 
 def signed(column: Tensor) -> Tensor:
     """The same bits in a type that every release of torch can index and save."""
     return column.view(_SIGNED.get(column.dtype, column.dtype))
+
+
+def unwrapped(column: Any) -> Any:
+    """A common kind of tensor as an array, which the core reads far sooner. Else as it is."""
+    common = type(column) is Tensor and column.dtype in _SAME_IN_NUMPY
+    return column.numpy() if common and column.is_cpu and not column.requires_grad else column
 
 
 def _as_tensor(values: Any, name: str) -> Tensor:

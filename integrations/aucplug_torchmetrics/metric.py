@@ -159,11 +159,12 @@ class Metric(torchmetrics.Metric):
             Each sample's index in the data set. A repeated sample then counts once, whatever the
             loader and the step do. The rows are kept until `compute`, for any metric.
         """
-        self._add(preds, target, group_id=group_id, sample_weight=sample_weight, row_id=row_id)
+        more = {"group_id": group_id, "sample_weight": sample_weight, "row_id": row_id}
+        self._add(preds, target, more)
 
-    def _add(self, preds: Any, target: Any, **more: Any) -> None:
+    def _add(self, preds: Any, target: Any, more: dict[str, Any]) -> None:
         if torch.compiler.is_compiling():
-            return _untraced(Metric._add, self, preds, target, **more)  # type: ignore[no-any-return]
+            return _untraced(Metric._add, self, preds, target, more)  # type: ignore[no-any-return]
         if self._is_synced:
             raise TorchMetricsUserError("The metric is synced; call `unsync` before adding rows.")
         across_ranks, source = self._syncs(self._to_sync or self.dist_sync_on_step), None

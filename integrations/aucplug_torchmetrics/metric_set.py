@@ -68,7 +68,7 @@ class MetricSet(Metric):
         each sample's scene, country or the like: a tensor, a sequence, or a list of them to cross.
         """
         more = {"group_id": group_id, "sample_weight": sample_weight, "row_id": row_id}
-        self._add(preds, target, segment=segment, **more)
+        self._add(preds, target, more | {"segment": segment})
 
     def _without_dicts(self, preds: Any, target: Any, more: dict[str, Any]) -> tuple[Any, Any]:
         return super()._without_dicts(self._stacked(preds), self._stacked(target), more)

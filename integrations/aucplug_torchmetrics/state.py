@@ -80,30 +80,39 @@ class State:
         `source` is where the batch came from, or None if there are no other ranks. The rows go
         to `also` too, as in a single process.
         """
-        on_host = getattr(preds, "is_cpu", True) and not self.force_device_path
-        at_once, named = on_host and source is None, "row_id" in more
-        if at_once and not named and self.ignore_index is None:
-            ndim = getattr(preds, "ndim", 1)
-            if ndim == 1 or (ndim == 2 and (self.core.multi_column or preds.shape[1] == 1)):
-                return self._pass_on(preds, target, more, also)
+        at_once = source is None and getattr(preds, "is_cpu", True) and not self.force_device_path
+        named = "row_id" in more
+        if at_once and not named and self._core_can_read(preds):
+            self._pass_on(preds, target, more, also)
+            return
         batch = batches.read(self.core, preds=preds, target=target, **more)
-        if at_once and batch["preds"].numel():
-            self._feed(self.core.fresh() if named else self.core, batch)  # reports bad values
-        if at_once and batch["preds"].numel() and not named:
-            self.core_has_rows = True
-        else:
+        if not (at_once and batch["preds"].numel()):
             self._hold(batch, source)
+        elif named:
+            self._feed(self.core.fresh(), batch)  # only to report bad values now
+            self._hold(batch, source)
+        else:
+            self._feed(self.core, batch)
+            self.core_has_rows = True
         if also is not None:
             also.add(None, preds, target, more)
+
+    def _core_can_read(self, preds: Any) -> bool:
+        """Whether a batch needs neither flattening nor filtering."""
+        ndim = getattr(preds, "ndim", 1)
+        in_shape = ndim == 1 or (ndim == 2 and (self.core.multi_column or preds.shape[1] == 1))
+        return in_shape and self.ignore_index is None
 
     def _pass_on(self, preds: Any, target: Any, more: dict[str, Any], also: "State | None") -> None:
         """Give the core columns that it takes as they are. They are checked once for both."""
         core = self.core
-        if also is not None and type(core).update is aucplug.Metric.update:
-            rows = core.read(target, preds, more.get("group_id"), more.get("sample_weight"))
+        if type(core).update is aucplug.Metric.update:
+            ids, weights = more.get("group_id"), more.get("sample_weight")
+            rows = core.read(batches.unwrapped(target), batches.unwrapped(preds), ids, weights)
             core.add(rows)
-            also.core.add(rows)
-            also.core_has_rows = True
+            if also is not None:
+                also.core.add(rows)
+                also.core_has_rows = True
         else:
             core.update(target, preds, **more)
             if also is not None:
