@@ -5,12 +5,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aucplug import AUC, GAUC
+from aucplug import GAUC, RowMetric
 from aucplug_torchmetrics.batches import CPU, Batch, Core, columns_of, widened
 
 _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _NUMBERS = (*_INTEGERS, torch.float32, torch.float64)
 _WITHOUT_FLOAT64 = {"mps"}
+# The way from `update` to a metric's formula and back, none of which runs on the device.
+_BYPASSED = (
+    *("update", "read", "read_targets", "scored", "read_scores", "check_rows", "add"),
+    *("compute", "value_of", "measure"),
+)
 
 # A group's negatives share this many units of weight. Twice the number still fits in an int64.
 _UNITS = 2.0**61
@@ -44,9 +49,17 @@ def sent_to_host(batch: Batch) -> tuple[Batch, Any]:
 
 
 def can_compute(metric: Core) -> bool:
-    """Whether `value` knows this metric."""
-    known = type(metric) is GAUC or (type(metric) is AUC and metric.max_fpr is None)
-    return known and not isinstance(metric.pos_label, str | bytes)
+    """Whether `value` knows this metric: the share of pairs in order, or its mean over groups."""
+    if isinstance(metric.pos_label, str | bytes):
+        return False
+    if metric.needs_groups:
+        return type(metric) is GAUC  # no description tells what is averaged over groups
+    return (
+        isinstance(metric, RowMetric)
+        and metric.counts_pairs
+        and (metric.label_kind, metric.score_scale) == ("binary", "any")
+        and all(getattr(type(metric), name) is getattr(RowMetric, name) for name in _BYPASSED)
+    )
 
 
 def can_read(batch: Batch) -> bool:

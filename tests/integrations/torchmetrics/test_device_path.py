@@ -209,6 +209,25 @@ def test_a_device_without_float64_computes_on_the_host(monkeypatch):
     assert value.dtype == torch.float32 and value.item() == np.float32(expected(columns))
 
 
+class Renamed(aucplug.AUC):
+    base_name = "renamed"
+
+
+class Negated(aucplug.AUC):
+    def read_scores(self, targets, y_score, name="y_score"):
+        return super().read_scores(targets, -y_score, name)
+
+
+@pytest.mark.parametrize(("kind", "sign"), [(Renamed, 1), (Negated, -1)])
+def test_the_device_serves_any_metric_that_only_counts_pairs(kind, sign):
+    columns, path = sample(), Path("cpu", True)
+    metric = path.feed(path.make(at.Metric, kind()), columns)
+    with Calls() as recorded:
+        value = metric.compute()
+    assert ("searchsorted" in recorded.names) == (kind is Renamed)
+    assert value.item() == close(expected(columns | {"preds": sign * columns["preds"]}))
+
+
 def test_cpu_tensors_go_to_the_core_kernels():
     with Calls() as recorded:
         at.Metric(aucplug.GAUC())(torch.rand(4), torch.arange(4) % 2, torch.arange(4) // 2)
