@@ -7,7 +7,7 @@ import torch
 from torch.utils.data import RandomSampler
 
 from aucplug import InputError
-from aucplug_torchmetrics.steps import Loaders, Step, alive, callers
+from aucplug_torchmetrics.steps import UNKNOWN, Loaders, Step, alive, callers
 
 
 def is_loading() -> bool:
@@ -37,7 +37,7 @@ def padded_loaders() -> Loaders:
     """The prepared loaders whose padding may be among rows that were kept until after the loop."""
     loaders = alive(sys.modules["accelerate.data_loader"].DataLoaderShard) if in_use() else []
     found = [(one, _step_of(one)) for one in loaders]
-    return [(len(one) * step.samples, -1) for one, step in found if step and step.padding > 0]
+    return [(len(one) * step.samples, UNKNOWN) for one, step in found if step and step.padding > 0]
 
 
 def _dealer_of(loader: Any) -> Any:
@@ -70,7 +70,7 @@ def _step_of(loader: Any) -> Step | None:
     elif samples and hasattr(rows, "__len__"):
         padding = -len(rows) % (samples * shards)  # `loader.remainder` overlooks a sampler's length
     else:
-        padding = -1 if size or len(batches) % shards else 0
+        padding = UNKNOWN if size or len(batches) % shards else 0
     # In training, a repeat's score has moved on since the first step.
     training = torch.is_grad_enabled() and isinstance(rows, RandomSampler)
     run = hash((id(loader), loader.iteration))

@@ -1,6 +1,7 @@
 """Batches kept as tensors: reading, joining and filtering them. Values are checked elsewhere."""
 
 import zlib
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -17,7 +18,7 @@ Batch = dict[str, Any]
 Core = Metric | MetricSet
 
 CPU = torch.device("cpu")
-CORE_NAMES = {"preds": "y_score", "target": "y_true"}
+_CORE_NAMES = {"preds": "y_score", "target": "y_true"}
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 _SAME_IN_NUMPY = {torch.float32, torch.float64, torch.int32, torch.int64, torch.bool}
 
@@ -129,10 +130,15 @@ def narrowed(batch: Batch) -> Batch:
     return copied(batch) if batch["preds"].is_pinned() else batch
 
 
+def argument_names(columns: Iterable[str]) -> dict[str, str]:
+    """The core's name for each argument that these columns make up, and ours."""
+    ours = (column.split()[0] for column in columns if column != "row_id")
+    return {_CORE_NAMES.get(name, name): name for name in ours}
+
+
 def arguments(batch: Batch) -> dict[str, Any]:
     """The keyword arguments of a core metric's `update`."""
-    names = dict.fromkeys(name.split()[0] for name in batch if name != "row_id")
-    found = {CORE_NAMES.get(name, name): columns_of(batch, name) for name in names}
+    found = {theirs: columns_of(batch, ours) for theirs, ours in argument_names(batch).items()}
     return {name: own[0] if len(own) == 1 else own for name, own in found.items()}
 
 

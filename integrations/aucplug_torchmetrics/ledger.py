@@ -14,7 +14,7 @@ import numpy as np
 from aucplug import InputError
 from aucplug_torchmetrics import batches
 from aucplug_torchmetrics.batches import Batch, length, sliced
-from aucplug_torchmetrics.steps import Loaders, Step
+from aucplug_torchmetrics.steps import UNKNOWN, Loaders, Step
 
 _MOST_UPDATES_A_STEP = 8
 _SCALE_ROWS = 1024
@@ -59,19 +59,25 @@ class Ledger:
 
     def admit(self, batch: Batch, source: Step | Loaders) -> list[Batch]:
         """Note a batch, and return the rows that are sure to count. Never waits for a device."""
+        if isinstance(source, Step):
+            return self._admit_step(batch, source)
+        return self._admit_outside_steps(batch, source) if length(batch) else []
+
+    def _admit_outside_steps(self, batch: Batch, source: Loaders) -> list[Batch]:
+        """Any update may be the last, so its last row waits for the next."""
         rows = length(batch)
-        if not (rows or isinstance(source, Step)):
-            return []
-        if not isinstance(source, Step):
-            self.rows, self.own_rows = self.rows + rows, False
-            end = End(sliced(batch, 0, 1), sliced(batch, rows - 1), source, rows)
-            sure = [sliced(batch, 0, rows - 1)]
-            if self.ends and not isinstance(self.ends[-1].source, Step):
-                earlier = self.ends.pop()
-                end = End(earlier.head, end.tail, source or earlier.source, earlier.rows + rows)
-                sure.insert(0, earlier.tail)
-            self.ends.append(end)
-            return sure
+        self.rows, self.own_rows = self.rows + rows, False
+        end = End(sliced(batch, 0, 1), sliced(batch, rows - 1), source, rows)
+        sure = [sliced(batch, 0, rows - 1)]
+        if self.ends and not isinstance(self.ends[-1].source, Step):
+            earlier = self.ends.pop()
+            end = End(earlier.head, end.tail, source or earlier.source, earlier.rows + rows)
+            sure.insert(0, earlier.tail)
+        self.ends.append(end)
+        return sure
+
+    def _admit_step(self, batch: Batch, source: Step) -> list[Batch]:
+        rows = length(batch)
         samples = source.samples or rows or 1
         if source.padding and rows % samples and not (source.deals_batches or source.lenient):
             raise InputError(_UNKNOWN_REPEATS)
@@ -180,8 +186,9 @@ class Meeting:
         # Any rank may be the one to know, since a step that filters can skip its last update.
         told = [one for end in ends if not isinstance(end.source, Step) for one in end.source]
         nearby = [one for ledger in self.ledgers for one in ledger.nearby]
-        known = told + nearby if len({end.rows for end in ends}) == 1 else []
-        if not told and len(ends) > 1 and len({end.rows for end in ends}) == 1:
+        even = len({end.rows for end in ends}) == 1
+        known = told + nearby if even else []
+        if even and not told and len(ends) > 1:
             # Equal rows alone prove nothing: a loader of that length must exist too.
             suspected = any(self._repeat([ends[-1].tail], [end.head]) for end in ends[:-1])
             known = self.find_loaders(suspected)
@@ -189,9 +196,8 @@ class Meeting:
         for padding in reversed(paddings):
             if (real := self._without(ends, 1, padding)) is not None:
                 return real
-        if -1 in paddings or any(padding for _, padding in told):
-            raise InputError(_UNKNOWN_REPEATS)
-        if any(self._shows_padding(ends, *loader) for loader in set(nearby)):
+        padded = UNKNOWN in paddings or any(padding for _, padding in told)
+        if padded or any(self._shows_padding(ends, *loader) for loader in set(nearby)):
             raise InputError(_UNKNOWN_REPEATS)
         return None
 
@@ -209,7 +215,7 @@ class Meeting:
 
     def _without(self, ends: list[End], width: int, padding: int) -> list[Batch] | None:
         """Tails of `width` samples without the last `padding`, if those do repeat the heads."""
-        if padding < 0 or any(length(end.tail) % width for end in ends):
+        if padding == UNKNOWN or any(length(end.tail) % width for end in ends):
             return None
         real, repeats = [], []
         for place, (_, tail, _, _) in enumerate(ends):

@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor, compiler, tensor, zeros
 
 from aucplug import InputError
-from aucplug_torchmetrics.steps import Loaders, Step, callers
+from aucplug_torchmetrics.steps import NO_PADDING, Loaders, Step, callers
 from aucplug_torchmetrics.torch_host import padding_of, sampler_of, surely_pads
 
 _SET, _PLACEHOLDER = "metric set ", zeros(())
@@ -61,17 +61,17 @@ def current_step() -> Step | Loaders | None:
     names = _locals(".loops.evaluation_loop")
     loop = names.get("self")
     if loop is None or loop._combined_loader is None:
-        return None if trainer() is None else [(0, 0)]
+        return None if trainer() is None else NO_PADDING
     loaders = loop._combined_loader.flattened
     alone = loop._is_sequential or len(loaders) == 1
     if not (alone and "hook_kwargs" in names and names["dataloader_iter"] is None):
         sizes = [len(sampler_of(_batches_of(loader)) or ()) for loader in loaders]
         paddings = list(map(_padding, loaders, loop.max_batches))
-        return list(zip(sizes, paddings, strict=True)) if any(paddings) else [(0, 0)]
+        return list(zip(sizes, paddings, strict=True)) if any(paddings) else NO_PADDING
     index, done = names["dataloader_idx"], names["batch_idx"]
     loader, sampler = loaders[index], sampler_of(_batches_of(loaders[index]))
     if sampler is None:
-        return [(0, 0)]
+        return NO_PADDING
     size = 1 if loader.batch_sampler is None else getattr(loader.batch_sampler, "batch_size", 0)
     return Step(
         run=_run_of(loop) + index,

@@ -111,7 +111,8 @@ class Metric(torchmetrics.Metric):
             vars(self).update(plot_lower_bound=low, plot_upper_bound=high)
             if type(self).higher_is_better is None:  # else a subclass has declared its own
                 vars(self).update(higher_is_better=core.higher_is_better)
-            self.__class__ = _named(core.name) if type(self) is Metric else type(self)
+            if type(self) is Metric:
+                self.__class__ = _named(core.name)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         kind, ours = type(self), type(self).__module__.startswith(f"{_PACKAGE}.")

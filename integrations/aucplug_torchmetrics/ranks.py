@@ -14,7 +14,7 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 import aucplug.distributed as plan
 from aucplug import InputError
 from aucplug_torchmetrics import accelerate_host, batches, ledger, row_ids, steps, torch_host
-from aucplug_torchmetrics.batches import length, tensor_of
+from aucplug_torchmetrics.batches import Batch, length, tensor_of
 from aucplug_torchmetrics.state import State
 
 # Work on a part of a rank's rows at a time, so that scratch memory is small beside them.
@@ -84,8 +84,13 @@ class Ranks:
         return [part.numpy().tobytes() for part in received.cpu().split(splits[0])]  # type: ignore[no-untyped-call]
 
 
-def _meet(state: State, ranks: Ranks, parts: list[State]) -> tuple[State, set[int]]:
-    """The ranks' last rows without the padding, and the ranks that are copies. Same on all."""
+def _meet(state: State, ranks: Ranks, with_rows: bool) -> tuple[list[State], State, set[int]]:
+    """Each rank's state, their last rows without the padding, and the ranks that are copies.
+
+    All three are the same on every rank.
+    """
+    state.across_ranks = True
+    parts = [state.unpack(data, batches.CPU) for data in ranks.gather(state.pack(with_rows))]
     ends = state.fresh()
     ends.keeps_on_device = False  # a GPU adds in any order, so ranks could disagree on a stop
     ends.core_has_rows = any(part.core_has_rows for part in parts)
@@ -103,12 +108,7 @@ def _meet(state: State, ranks: Ranks, parts: list[State]) -> tuple[State, set[in
     if not ends.fault:
         counted = [one for rank, one in enumerate(ledgers) if one.rows and rank not in copies]
         ends.kept = ledger.Meeting(counted, state.flat, find_loaders).last_rows()
-    return ends, copies
-
-
-def _parts(state: State, ranks: Ranks, with_rows: bool) -> list[State]:
-    state.across_ranks = True
-    return [state.unpack(data, batches.CPU) for data in ranks.gather(state.pack(with_rows))]
+    return parts, ends, copies
 
 
 def _add(whole: State, part: State, is_copy: bool) -> None:
@@ -121,8 +121,7 @@ def _add(whole: State, part: State, is_copy: bool) -> None:
 
 def merged(state: State, ranks: Ranks) -> State:
     """The rows of all ranks, each once, on every rank."""
-    parts = _parts(state, ranks, with_rows=True)
-    whole, copies = _meet(state, ranks, parts)
+    parts, whole, copies = _meet(state, ranks, with_rows=True)
     for rank, part in enumerate(parts):
         _add(whole, part, rank in copies)
     return whole
@@ -136,8 +135,7 @@ def value(state: State, ranks: Ranks) -> Any:
     """The value over all ranks. Where the plan can split the metric, each finishes its share."""
     if ranks.sync_fn:
         return merged(state, ranks).value()
-    parts = _parts(state, ranks, with_rows=False)
-    ends, copies = _meet(state, ranks, parts)
+    parts, ends, copies = _meet(state, ranks, with_rows=False)
     # Rows in the core, from a checkpoint or a merge, are no longer columns that the plan can read.
     if ends.core_has_rows or not plan.shuffles(state.core):
         for sender in range(len(parts)):  # one at a time, so memory does not grow with the ranks
@@ -145,15 +143,20 @@ def value(state: State, ranks: Ranks) -> Any:
             _add(ends, state.unpack(data, batches.CPU), sender in copies)
         return ends.value()
     ends.raise_fault()
-    held = sum(map(length, state.kept))
     own = [batch for batch in state.kept if "row_id" in batch or ranks.rank not in copies]
-    own += ends.kept if ranks.rank == 0 else []
+    return _shared_out(state, own + ends.kept if ranks.rank == 0 else own, ranks)
+
+
+def _shared_out(state: State, own: list[Batch], ranks: Ranks) -> Any:
+    """The value of every rank's `own` rows, by the plan that clusters use."""
+    held = sum(map(length, state.kept))
     size = max(held // _PIECES, _FEWEST_PIECE_ROWS)
     own = [batches.sliced(b, row, row + size) for b in own for row in range(0, length(b), size)]
     told = plan.on_every_rank(ranks, lambda: (held + 1, set(map(frozenset, own))))
-    rows, layouts = [rows for rows, _ in told], [names for _, some in told for names in some]
-    names = set().union(*layouts)
-    if len({"segment 0" in names for names in layouts}) > 1:
+    layouts = [layout for _, of_rank in told for layout in of_rank]
+    if not layouts:
+        return state.fresh().value()
+    if len({"segment 0" in layout for layout in layouts}) > 1:
         raise InputError("segment was given with some rows only; pass it always or never")
     firsts: dict[int, Tensor] = {}
 
@@ -166,9 +169,9 @@ def value(state: State, ranks: Ranks) -> Any:
             if length(batch := state.flat(batch)):
                 yield batches.arguments(batch)
 
-    kinds = {name.split()[0] for name in names} - {"row_id"}
-    arguments = {batches.CORE_NAMES.get(kind, kind): [kind] for kind in sorted(kinds)}
-    cluster = plan.RankCluster(ranks, arguments, rows, read)
+    names = sorted(set().union(*layouts))
+    arguments = {theirs: [ours] for theirs, ours in batches.argument_names(names).items()}
+    cluster = plan.RankCluster(ranks, arguments, [rows for rows, _ in told], read)
     if "row_id" in names:
         firsts = row_ids.firsts_across_ranks(own, cluster, state.ignore_index)
-    return plan.evaluate(cluster, state.core) if names else ends.value()
+    return plan.evaluate(cluster, state.core)

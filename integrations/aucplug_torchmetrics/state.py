@@ -127,9 +127,10 @@ class State:
             copy = batches.copied(batches.moved(batch, CPU))
         self.across_ranks |= source is not None
         if source is None or "row_id" in batch:
-            return self._wait([copy])
-        self.ledger.rough |= device.rounds_roughly(batch["preds"])
-        self._wait(self.ledger.admit(copy, source))
+            self._wait([copy])
+        else:
+            self.ledger.rough |= device.rounds_roughly(batch["preds"])
+            self._wait(self.ledger.admit(copy, source))
 
     def flat(self, batch: Batch) -> Batch:
         """The batch as the core takes it."""
@@ -175,7 +176,8 @@ class State:
         if self.across_ranks:
             self.ledger.note(batch)
         if "row_id" in batch or (self.across_ranks and shuffles(self.core)):
-            return self.kept.append(batches.narrowed(batch))
+            self.kept.append(batches.narrowed(batch))
+            return
         try:
             self._feed(self.core, batch)
             self.core_has_rows = True

@@ -7,6 +7,8 @@ from types import FrameType
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
+UNKNOWN = -1  # in place of a padding that cannot be found among the rows
+
 
 class Step(NamedTuple):
     """One batch of a loader that deals its samples to `shards` ranks, or sets of ranks."""
@@ -16,14 +18,15 @@ class Step(NamedTuple):
     shards: int
     samples: int  # in this batch, or 0 if the loader does not say
     last: bool
-    padding: int  # how many of the first samples come again at the end, or -1 if unknown
+    padding: int  # how many of the first samples come again at the end, or UNKNOWN
     deals_batches: bool  # not single samples. Such a host can also gather and trim them
     lenient: bool  # padding that cannot be confirmed is counted, not refused
 
 
-# Outside a step, the loaders that rows may have come from: a rank's samples, and the padding,
-# which is -1 if it cannot be found among the rows.
+# Outside a step, the loaders that rows may have come from: a rank's samples, and the padding.
 Loaders = list[tuple[int, int]]
+# Every row counts. An empty list says only that no loader is known, and has one looked for.
+NO_PADDING: Loaders = [(0, 0)]
 
 
 def callers(module: str) -> Iterator[FrameType]:
