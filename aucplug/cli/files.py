@@ -22,7 +22,7 @@ from aucplug.cli import values
 from aucplug.errors import InputError
 from aucplug.inputs.arrow import plain_arrow
 
-_PIPE, _MOST_NAMES = "-", 60
+_PIPE, _MOST_NAMES, _BLOCK = "-", 60, 1 << 20
 _END_TO_END = "it is several files end to end, which only text can be; name each file instead"
 # What Spark and its kin leave beside the rows.
 _MARKER = re.compile(r"_SUCCESS|_temporary|_(committed|started)_\w+|_(common_|spark_)?metadata")
@@ -82,13 +82,10 @@ class _Bytes:
         self.name = self.path = name
         if name == _PIPE or not os.path.isfile(name):
             with sys.stdin.buffer if name == _PIPE else open(name, "rb") as pipe:
-                self.replace(iter(partial(pipe.read, 1 << 20), b""))
-            for mark in filter(self.starts, (b"PAR1", b"ARROW1")):  # each ends as it starts
-                if re.search(mark * 2, pa.memory_map(self.path).read_buffer()):
-                    raise InputError(_END_TO_END)
+                self.replace(iter(partial(pipe.read, _BLOCK), b""))
         for start in filter(self.starts, _CODECS):  # Arrow verifies checksums; DuckDB would not
             with pa.CompressedInputStream(pa.OSFile(self.path), _CODECS[start]) as stream:
-                self.replace(iter(partial(stream.read, 1 << 20), b""))
+                self.replace(iter(partial(stream.read, _BLOCK), b""))
         for start in filter(self.starts, _UNREAD):
             cure = "save it as Parquet, Arrow, CSV or JSON Lines, plain or in gzip or zstd"
             raise InputError(f"this format is not read ({_UNREAD[start]}); {cure}")
@@ -96,6 +93,13 @@ class _Bytes:
     def starts(self, pattern: bytes) -> bool:
         with open(self.path, "rb") as file:
             return bool(re.match(pattern, file.read(8), re.DOTALL))
+
+    def refuse_seam(self, seam: bytes, last_file: int = 0) -> None:
+        """Readers see only the last of files that `cat` joined. It is at least so many bytes."""
+        with pa.OSFile(self.path) as file:
+            for start in range(0, file.size() - last_file, _BLOCK):
+                if seam in file.read_at(_BLOCK + len(seam), start):
+                    raise InputError(_END_TO_END)
 
     def replace(self, blocks: Iterable[bytes]) -> None:
         folder = tempfile.mkdtemp(prefix="aucplug-")
@@ -159,13 +163,18 @@ class File:
             from pyarrow.parquet import ParquetFile
 
             # Without these settings the reader holds a whole row group, or the whole file.
-            with ParquetFile(self._file.path, pre_buffer=False, buffer_size=1 << 20) as file:
+            with ParquetFile(self._file.path, pre_buffer=False, buffer_size=_BLOCK) as file:
                 yield file.schema_arrow
+                groups = map(file.metadata.row_group, range(file.num_row_groups))
+                pages = (group.column(group.num_columns - 1).data_page_offset for group in groups)
+                self._file.refuse_seam(b"PAR1PAR1\x15", max(pages, default=0))
                 yield from file.iter_batches(values.BATCH_ROWS, columns=titles)
             return
         with pa.OSFile(self._file.path) as stream:
             indexed = self._file.starts(b"ARROW1")
             yield (file := (pa.ipc.open_file if indexed else pa.ipc.open_stream)(stream)).schema
+            if indexed:
+                self._file.refuse_seam(b"\0ARROW1ARROW1\0\0")
             for batch in map(file.get_batch, range(file.num_record_batches)) if indexed else file:
                 batch.select(titles).validate(full=True)
                 yield batch

@@ -1,8 +1,10 @@
 """Folders, pipes, joins and conditions give the rows that the user meant, each once."""
 
+import gzip
 import io
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from aucplug.cli import files
 from tests import oracle
 from tests.core.cli.files import FORMATS, ROLES, assert_right, chosen, csv_text, part, write
 
@@ -50,12 +53,38 @@ def test_a_file_that_failed_to_be_written_is_not_skipped(cli, columns, empty):
         assert f"{empty}: the file is empty" in cli.error(f"score {named} {ROLES}")
 
 
-@pytest.mark.parametrize("writer", [pq.ParquetWriter, pa.ipc.new_file, pa.ipc.new_stream])
-def test_typed_files_piped_end_to_end_are_not_read_as_one(cli, columns, monkeypatch, writer):
-    with writer(sink := io.BytesIO(), pa.table(columns).schema) as file:
-        file.write_table(pa.table(columns))
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(sink.getvalue() * 2)))
-    assert "several files end to end" in cli.error(f"score - {ROLES}")
+TYPED_WRITERS = {
+    "parquet": pq.ParquetWriter,
+    "plain parquet": partial(pq.ParquetWriter, compression="none", write_page_index=True),
+    "arrow": pa.ipc.new_file,
+    "arrow stream": pa.ipc.new_stream,
+}
+
+
+def typed_bytes(writer, table):
+    with TYPED_WRITERS[writer](sink := io.BytesIO(), table.schema) as file:
+        for batch in table.to_batches(50):
+            file.write_batch(batch)
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize("writer", TYPED_WRITERS)
+@pytest.mark.parametrize("sizes", [(240, 240), (240, 9), (9, 240), (240, 0), (0, 240), (9, 9, 9)])
+def test_typed_files_end_to_end_are_not_read_as_one(cli, columns, monkeypatch, writer, sizes):
+    monkeypatch.setattr(files, "_BLOCK", 7)  # so that every seam straddles blocks
+    parts = [typed_bytes(writer, pa.table(columns)[:size]) for size in sizes]
+    Path("joined").write_bytes(b"".join(parts))
+    Path("joined.gz").write_bytes(b"".join(map(gzip.compress, parts)))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"".join(parts))))
+    for name in ("joined", "joined.gz", "-"):
+        assert f"{name}: it is several files end to end" in cli.error(f"score {name} {ROLES}")
+
+
+@pytest.mark.parametrize("writer", TYPED_WRITERS)
+def test_ids_that_spell_a_formats_mark_are_no_seam(cli, columns, writer):
+    columns["g"] = [["PAR1", "ARROW1"][user % 2] for user in columns["g"]]
+    Path("p").write_bytes(typed_bytes(writer, pa.table(columns)))
+    assert_right(cli.json(f"score p {ROLES}"), columns)
 
 
 def test_quotes_as_spark_escapes_them(cli):
