@@ -51,12 +51,17 @@ def _survey(path: str, is_json: bool) -> set[str]:
     return found
 
 
-def _tidied(text: io.TextIOBase, backslashes: bool) -> Iterator[bytes]:
+def _tidied(text: io.TextIOBase, separator: str, backslashes: bool) -> Iterator[bytes]:
+    """The text with its empty rows blanked. A line inside a quoted cell is no row, and stays."""
+    or_cell, reopened = rf'|((?<![^\n{separator}]) ?"[^"]*+(?:""[^"]*+)*"?)', ""
     while block := text.read(_BLOCK):
         if len(rest := text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
             raise InputError("it has a line of over 16 MB; write one row to a line")
-        block = re.sub(_EMPTY_ROW, "", block + rest)
-        yield (re.sub(r'(\\\\)|\\(")', r"\1\2\2", block) if backslashes else block).encode()
+        block = reopened + block + rest
+        block = re.sub(r'(\\\\)|\\(")', r"\1\2\2", block) if backslashes else block
+        parts = re.split(_EMPTY_ROW + or_cell * bool(separator and '"' in block), block)
+        yield "".join(filter(None, parts)).removeprefix(reopened).encode()
+        reopened = "" if parts[-1] else '"\n'  # the block's last line ending is inside a cell
 
 
 def _query(source: "Csv | JsonLines", select: str, columns: Any = None) -> Iterator[Any]:
@@ -72,23 +77,26 @@ def _query(source: "Csv | JsonLines", select: str, columns: Any = None) -> Itera
         raise InputError(str(error).splitlines()[0]) from error  # the rest is advice on settings
 
 
-class Csv:
-    """The header is what best fits `hints` or `columns`. A sniffer would drop rows that misfit."""
+def _layout(head: str, hints: list[str], columns: list[str]) -> tuple[str, list[Any], list[str]]:
+    """The separator, title and header that best fit the names. A sniffer would drop misfit rows."""
+    csv.field_size_limit(_LONGEST_LINE)
+    lines = [*islice(io.StringIO(head), _HEADER_LINES)]
+    names, readings = {*map(folded, hints)}, []
+    for rank, separator in enumerate(_SEPARATORS):
+        rows = [*csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")]
+        for index, cells in enumerate(rows):
+            fit = len(cells) == len(columns) if columns else len(names & {*map(folded, cells)})
+            # A title may hold the names as words; it is not as wide as the rows below.
+            shaped = sum(len(row) == len(cells) > 1 for row in rows[index : index + 3]) > 1
+            filled = bool("".join(cells).strip())
+            order = fit, filled, separator != " ", shaped, -index, len(cells), -rank
+            readings.append((order, separator, rows[:index], cells))
+    return max(readings)[1:]
 
-    def __init__(self, file: Any, head: str, found: set[str], hints: Any, columns: Any) -> None:
-        csv.field_size_limit(_LONGEST_LINE)
-        lines = [*islice(io.StringIO(head), _HEADER_LINES)]
-        names, readings = {*map(folded, hints)}, []
-        for rank, separator in enumerate(_SEPARATORS):
-            rows = [*csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")]
-            for index, cells in enumerate(rows):
-                fit = len(cells) == len(columns) if columns else len(names & {*map(folded, cells)})
-                # A title may hold the names as words; it is not as wide as the rows below.
-                shaped = sum(len(row) == len(cells) > 1 for row in rows[index : index + 3]) > 1
-                filled = bool("".join(cells).strip())
-                order = fit, filled, separator != " ", shaped, -index, len(cells), -rank
-                readings.append((order, separator, rows[:index], cells))
-        _, self.separator, above, header = max(readings)
+
+class Csv:
+    def __init__(self, file: Any, found: set[str], layout: tuple[Any, ...], columns: Any) -> None:
+        self.separator, above, header = layout
         self._above, self.header = ([], columns) if columns else (above, header)
         self.file, self.engine = file, sql.connect("files")
         self._found, self._headed = found, not columns
@@ -205,9 +213,10 @@ def open_text(file: Any, hints: list[str], columns: list[str], options: Any) -> 
         if re.match(r'\s*\[\s*(\{\s*["}]|\[|\]\s*$)', head):
             raise InputError("it is a JSON array; write one object to a line, as jq -c '.[]' does")
         is_json = bool(re.match(r'\s*\{\s*["}]', head) or re.search(_JSON_NAME, file.name))
+        layout = ("",) if is_json else _layout(head, hints, columns)
         backslashes = options.backslash_quotes and not is_json
         if backslashes or not plain or "untidy" in (found := _survey(file.path, is_json)):
             text.seek(0)
-            file.replace(_tidied(text, backslashes))
+            file.replace(_tidied(text, layout[0], backslashes))
             found = _survey(file.path, is_json)
-    return JsonLines(file, head, options.by) if is_json else Csv(file, head, found, hints, columns)
+    return JsonLines(file, head, options.by) if is_json else Csv(file, found, layout, columns)

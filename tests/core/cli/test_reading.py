@@ -226,6 +226,20 @@ def test_any_ids_survive_any_dialect(cli, monkeypatch, seed):
     assert_right(cli.json(f"score p.csv {ROLES}"), columns)
 
 
+@pytest.mark.parametrize("separator", ",;\t| ")
+@pytest.mark.parametrize("block", [70, 71, 72, 1 << 22])
+def test_a_line_inside_quotes_is_no_empty_row(cli, monkeypatch, columns, separator, block):
+    monkeypatch.setattr(text_files, "_BLOCK", block)
+    insides = ["", " ", ",", ";;", "\t", '"', '",', "|\n|", "\xa0", separator * 3]
+    columns = {name: columns[name] for name in "ysg"} | {"size": ['5"'] * 80}
+    columns["g"] = [f"a\n{insides[user % 10]}\nb" for user in columns["g"]]
+    quoted = ['"' + user.replace('"', '""') + '"' for user in columns["g"]]
+    text = csv_text(columns | {"g": quoted}, separator)
+    empty_row = separator * 3 + "\n"
+    Path("p.csv").write_text(text.replace('5"\n', '5"\n' + empty_row), "utf-8")
+    assert_right(cli.json(f"score p.csv {ROLES}"), columns)
+
+
 def test_globs_join_formats_with_columns_in_any_order(cli, columns):
     Path("day=1").mkdir()
     for index, suffix in enumerate(FORMATS):
