@@ -25,18 +25,19 @@ def _roles(options: Namespace) -> dict[str, Any]:
     return roles | {"pos_label": options.pos_label and as_label(options.pos_label)}
 
 
-def _gates(options: Namespace, metrics: dict[str, Any], compares: bool) -> list[tuple[Any, ...]]:
-    """Each gate's test, metric and limit. A gate that could judge nothing is refused."""
+def _gates(options: Namespace, metrics: dict[str, Any], state: Any) -> list[tuple[Any, ...]]:
+    """Each gate's test, and what it takes after the result. A gate that could judge nothing is refused."""
     floors = {k[4:]: v for k, v in vars(options).items() if k.startswith("min_") and v is not None}
     for key in floors.keys() - metrics:
         cure = "it needs --metric for it and, if grouped, it needs --group"
         raise InputError(f"there is no {key.upper()} for --min-{key} to judge; {cure}")
     directed = [key for key, metric in metrics.items() if metric.higher_is_better is not None]
-    if (most := options.max_drop) is not None and not (compares and directed and options.intervals):
+    compares = isinstance(state, ExactFiles) and state.columns.score[1:] and options.intervals
+    if (most := options.max_drop) is not None and not (compares and directed):
         needs = "a second --score, a --metric with a direction, and intervals"
         raise InputError(f"--max-drop needs {needs}, so no --bucketed or --no-intervals")
-    drops = [(results.dropped, key, most) for key in directed if most is not None]
-    return [*((results.below, key, floor) for key, floor in floors.items()), *drops]
+    drops = [(results.dropped, key, most, metrics[key]) for key in directed if most is not None]
+    return [*((results.below, key, floors[key], metrics[key], state) for key in floors), *drops]
 
 
 def _conclude(state: Any, options: Namespace, notes: list[str]) -> list[str]:
@@ -46,19 +47,19 @@ def _conclude(state: Any, options: Namespace, notes: list[str]) -> list[str]:
         key = state.exact().title.lower()
         metrics = {key if hasattr(options, f"min_{key}") else state.name: state}
         result = results.of_metrics(["score"], [*metrics], [[state]])
-    gates = _gates(options, metrics, isinstance(state, FileState) and state.compares)
+    gates = _gates(options, metrics, state)
     result["notes"][:0] = notes + [_NO_ROWS] * (not result["scores"])
     if not result["scores"] and (gates or not options.save_state):  # an empty shard is no fault
         raise InputError(result["notes"][0])
     if options.save_state is not None:
         state.save(options.save_state)
     show(result, options.json)
-    return [why for test, key, limit in gates for why in test(result, key, limit, metrics[key])]
+    return [why for test, *more in gates for why in test(result, *more)]
 
 
 def score(options: Namespace) -> list[str]:
     state = (BucketedFiles if options.bucketed else ExactFiles)(_roles(options))
-    _gates(options, state.metrics, state.compares)
+    _gates(options, state.metrics, state)
     reader = Reader(state.columns, options)
     check_output(options.save_state, reader.inputs, _STATE_START)
     for _, frame in reader.read():

@@ -74,12 +74,14 @@ def of_metrics(scores: list[str], keys: list[str], metrics: Any, **counts: Any) 
     return section
 
 
-def below(result: Section, key: str, floor: float, metric: Any) -> Iterator[str]:
+def below(result: Section, key: str, floor: float, metric: Any, state: Any) -> Iterator[str]:
     """Why scores fall short. What is undefined, uncertain or thinly sampled does not pass."""
-    units = {"usable groups": result["groups_used"]} if metric.needs_groups else {}
-    if "rows" in result:
-        units |= {"positives": (ones := result["positives"]), "negatives": result["rows"] - ones}
-    elif not units:  # a metric from Python
+    if metric.needs_groups:  # a usable group has weight in both classes
+        units = {"usable groups": result["groups_used"]}
+    elif "rows" in result:
+        counts = result["rows"] - result["positives"], result["positives"]
+        units = dict(zip(("negatives", "positives"), counts - state.weightless, strict=True))
+    else:  # a metric from Python
         units = {side: getattr(metric.table(), side).sum() for side in ("positives", "negatives")}
     (count, scarcest), gate = min((n, unit) for unit, n in units.items()), f"--min-{key} {floor}"
     for name, entry in result["scores"].items():

@@ -38,9 +38,9 @@ class FileState(Stored):
         self.columns = Roles(**{"weighting": weighting} | roles)  # version 1 kept it apart
         self.roles, self.weighting, self._is_version_1 = asdict(self.columns), None, bool(weighting)
         self.metrics = {key: self.columns.built(key, self.bucketed) for key in self.columns.metric}
-        self.compares = len(self.columns.score) > 1 and not self.bucketed
         self.negatives: set[Any] = set()
         self.parts: dict[Any, Any] = {}
+        self.weightless = np.zeros(2, np.int64)  # negatives and positives, which gates do not count
 
     @abstractmethod
     def _tables(self, level: float | None) -> Iterator[dict[str, results.Section]]:
@@ -69,7 +69,9 @@ class FileState(Stored):
         return whole[""] | {key: one for key, one in more.items() if one not in (None, [], {})}
 
     def _slicings(self, frame: dict[str, Any]) -> Iterator[Checked]:
-        """All the rows, and then the same rows cut by each `--by`."""
+        """All the rows, and then the same rows cut by each `--by`. Every row passes here once."""
+        if "weight" in frame:
+            self.weightless += np.bincount(frame["label"][frame["weight"] == 0] > 0, minlength=2)
         roles = {"score": "score", "group_id": "group", "sample_weight": "weight"}
         roles |= {"label": "label", "cluster_id": "cluster"}
         named = {role: [n for n in frame if n.startswith(start)] for role, start in roles.items()}
@@ -160,10 +162,12 @@ class BucketedFiles(FileState):
 
     def snapshot(self) -> dict[str, Any]:
         parts = [part | {"slice": key} for key, part in self.parts.items()]
-        return {"negative_label": next(iter(self.negatives), None), "parts": parts}
+        negative = next(iter(self.negatives), None)
+        return {"negative_label": negative, "parts": parts, "weightless": self.weightless}
 
     def restore(self, stored: dict[str, Any]) -> None:
         self.negatives |= {stored["negative_label"]} - {None}
+        self.weightless += stored.get("weightless", 0)  # version 1 did not keep them
         for part in stored["parts"]:
             ours = self._part(tuple(part["slice"] or ()) or None, part["rows"], part["positives"])
             for metric, more in zip(chain(*ours), chain(*part["metrics"]), strict=True):

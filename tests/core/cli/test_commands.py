@@ -190,6 +190,22 @@ def test_a_gate_with_too_little_data_fails(cli, mode, gate, scarce):
     assert (run.status, f"too little data: {scarce}" in run.err) == (1, True)
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(("label", "scarce"), [(0, "negatives"), (1, "positives")])
+def test_a_gate_counts_no_row_of_zero_weight(cli, mode, label, scarce):
+    y = [label, 1 - label] * 20
+    write("p.csv", {"y": y, "s": y, "g": [n // 2 for n in range(40)], "w": [1] * 10 + [0, 1] * 15})
+    line = f"{SCORE} --group g --weight w --by g {mode}"
+    assert cli.json(f"{line} --save-state a")["positives"] == 20
+    for command in (line, "merge a"):
+        run = cli(f"{command} --min-auc 0.5 --min-gauc 0.5")
+        assert (run.status, f"5 {scarce} of 10" in run.err) == (1, True)
+        assert "5 usable groups of 10" in run.err
+    Path("b").write_bytes(Path("a").read_bytes())
+    assert cli("merge a b --min-auc 0.5 --save-state both").status == 0
+    assert cli("merge both --min-auc 0.5").status == 0
+
+
 def test_too_little_data_fails_a_comparison_and_a_metric_from_python(cli):
     rows = {"y": [1] * 3 + [0] * 50, "s": range(53, 0, -1), "t": range(53, 0, -1)}
     aucplug.AUC().update(rows["y"], rows["s"]).save("a")
