@@ -1,7 +1,7 @@
 """The three commands. Each returns the gates that failed."""
 
 from argparse import Namespace
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,24 +9,17 @@ import numpy as np
 import aucplug
 from aucplug.cli import results
 from aucplug.cli.files import check_output, find_files
-from aucplug.cli.options import Roles
 from aucplug.cli.output import print_text, say, show
 from aucplug.cli.reading import Reader
 from aucplug.cli.states import BucketedFiles, ExactFiles, FileState
-from aucplug.cli.values import as_label
 from aucplug.errors import InputError
 
 _STATE_START, _PAGE_START = rb"aucplug\.npy", rb"<!doctype html|<html"
 _NO_ROWS = "the files hold no rows"
 
 
-def _roles(options: Namespace) -> dict[str, Any]:
-    roles = {field.name: getattr(options, field.name) for field in fields(Roles)}
-    return roles | {"pos_label": options.pos_label and as_label(options.pos_label)}
-
-
 def _gates(options: Namespace, metrics: dict[str, Any], state: Any) -> list[tuple[Any, ...]]:
-    """Each gate's test, and what it takes after the result. A gate that could judge nothing is refused."""
+    """Each gate's test and its arguments. A gate that could judge nothing is refused."""
     floors = {k[4:]: v for k, v in vars(options).items() if k.startswith("min_") and v is not None}
     for key in floors.keys() - metrics:
         cure = "it needs --metric for it and, if grouped, it needs --group"
@@ -41,12 +34,12 @@ def _gates(options: Namespace, metrics: dict[str, Any], state: Any) -> list[tupl
 
 
 def _conclude(state: Any, options: Namespace, notes: list[str]) -> list[str]:
-    if isinstance(state, FileState):
-        metrics, result = state.metrics, state.result(options.level if options.intervals else None)
-    else:  # from Python; any form of a gated metric goes by the name of its gate
+    if isinstance(state, aucplug.Metric):  # any form of a gated metric goes by its gate's name
         key = state.exact().title.lower()
         metrics = {key if hasattr(options, f"min_{key}") else state.name: state}
         result = results.of_metrics(["score"], [*metrics], [[state]])
+    else:
+        metrics, result = state.metrics, state.result(options.level if options.intervals else None)
     gates = _gates(options, metrics, state)
     result["notes"][:0] = notes + [_NO_ROWS] * (not result["scores"])
     if not result["scores"] and (gates or not options.save_state):  # an empty shard is no fault
@@ -58,13 +51,12 @@ def _conclude(state: Any, options: Namespace, notes: list[str]) -> list[str]:
 
 
 def score(options: Namespace) -> list[str]:
-    state = (BucketedFiles if options.bucketed else ExactFiles)(_roles(options))
+    state = (BucketedFiles if options.bucketed else ExactFiles)(vars(options))
     _gates(options, state.metrics, state)
-    reader = Reader(state.columns, options)
+    reader = Reader(state.columns, options, state.negatives)
     check_output(options.save_state, reader.inputs, _STATE_START)
     for _, frame in reader.read():
         state.add(frame)
-    state.negatives = reader.negatives
     return _conclude(state, options, reader.notes)
 
 
@@ -82,8 +74,8 @@ def merge(options: Namespace) -> list[str]:
 
 
 def report(options: Namespace) -> list[str]:
-    roles = (state := ExactFiles(_roles(options))).columns
-    reader = Reader(replace(roles, by=[*{*roles.by, options.sets} - {None}]), options)
+    roles = (state := ExactFiles(vars(options))).columns
+    reader = Reader(replace(roles, by=[*{*roles.by, options.sets} - {None}]), options, set())
     check_output(options.output, reader.inputs, _PAGE_START)
     for path, frame in reader.read():
         if options.set_per_file:

@@ -22,6 +22,7 @@ from aucplug.cli import values
 from aucplug.errors import InputError
 from aucplug.inputs.arrow import plain_arrow
 
+pq, text = values.Lazy("pyarrow.parquet"), values.Lazy("aucplug.cli.text")
 _PIPE, _MOST_NAMES, _BLOCK = "-", 60, 1 << 20
 _END_TO_END = "it is several files end to end, which only text can be; name each file instead"
 # What Spark and its kin leave beside the rows.
@@ -136,16 +137,11 @@ class File:
         pairs = (map(unquote, part.split("=", 1)) for part in Path(path).parts[:-1] if "=" in part)
         self._keys = {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
         self.path, self._options = path, options
-        self._text: Any = None
         with self._named():
             self._file = _Bytes(path)
-            if self._file.starts(rb"PAR1|ARROW1|\xff{4}"):
-                self.header: list[str] = next(self._typed([])).names
-                return
-            from aucplug.cli.text import open_text  # typed files are spared DuckDB's start-up
-
-            self._text = open_text(self._file, hints, columns, options)
-            self.header = [] if self._text is None else self._text.header
+            typed = self._file.starts(rb"PAR1|ARROW1|\xff{4}")
+            self._text: Any = None if typed else text.open_text(self._file, hints, columns, options)
+            self.header = self._text.header if self._text else next(self._typed([])).names
 
     @contextmanager
     def _named(self) -> Iterator[None]:
@@ -160,10 +156,8 @@ class File:
     def _typed(self, titles: list[str]) -> Iterator[Any]:
         """The schema of a Parquet or Arrow file, and then its batches."""
         if self._file.starts(b"PAR1"):
-            from pyarrow.parquet import ParquetFile
-
             # Without these settings the reader holds a whole row group, or the whole file.
-            with ParquetFile(self._file.path, pre_buffer=False, buffer_size=_BLOCK) as file:
+            with pq.ParquetFile(self._file.path, pre_buffer=False, buffer_size=_BLOCK) as file:
                 yield file.schema_arrow
                 groups = map(file.metadata.row_group, range(file.num_row_groups))
                 pages = (group.column(group.num_columns - 1).data_page_offset for group in groups)
@@ -190,23 +184,20 @@ class File:
             raise InputError(f"{self.path}: the name {name!r} is ambiguous: it fits {matches}")
         return next(iter(matches), None)
 
-    def lacks(self, name: str, more: Sequence[str] = ()) -> str:
-        titles = [repr(title[:60]) for title in (*self.header, *self._keys, *more)]
-        names = ", ".join(titles[:_MOST_NAMES]) + " and more" * (len(titles) > _MOST_NAMES)
-        if self._text and any(map(values.is_number, self.header)):
-            names += "; if the file has no header, name its columns with --columns a,b,c"
-        return f"{self.path}: no column {name!r}; the columns are {names}"
-
     def _place(self, rows: Any, name: str, row: int) -> str:
         with self._named():
             line = self._text and next(islice(self._text.rows(), rows[row], None))[0]
         return f"{self.path}: {f'line {line}' if line else f'row {rows[row] + 1}'}, column {name!r}"
 
-    def read(self, names: Sequence[str]) -> Iterator[Rows]:
+    def read(self, names: Sequence[str], joined: Sequence[str] = ()) -> Iterator[Rows]:
         """The score comes first among `names`, if it is here: a row of CSV is known by it."""
         titles: dict[str, Any] = {name: self.title(name) for name in names}
         for name in (name for name in names if titles[name] is None):
-            raise InputError(self.lacks(name))
+            known = [repr(title[:60]) for title in (*self.header, *self._keys, *joined)]
+            shown = ", ".join(known[:_MOST_NAMES]) + " and more" * (len(known) > _MOST_NAMES)
+            if self._text and any(map(values.is_number, self.header)):
+                shown += "; if the file has no header, name its columns with --columns a,b,c"
+            raise InputError(f"{self.path}: no column {name!r}; the columns are {shown}")
         stored = [t for t in dict.fromkeys(titles.values()) if t in self.header] or self.header[:1]
         numbers = values.Numbers(self._options.decimal, getattr(self._text, "separator", "") == ";")
         typed = values.numbered(islice(self._typed(stored), 1, None))

@@ -21,19 +21,8 @@ from aucplug.inputs.numbers import check_scores, check_weights, require_within
 _LIKE_SQL = r"[<=>]|\w\(|\b(?i:in|is|i?like|not|between|and|or)\b"
 _TIED_WHEN_REVERSED = "would tie once taken from 1; ask for metrics of probabilities in another run"
 _EMPTY_PART = r"part-(?!.*parquet)|0\d{5}_\d|.*0{6}\d{6}"  # as Spark, Hive and BigQuery name them
-
-
-@cache
-def _condition(text: str) -> Any:
-    from aucplug.cli.sql import Condition  # which starts DuckDB
-
-    return Condition(text)
-
-
-def _holds(text: str, rows: Rows) -> Cells:
-    uses = _condition(text).names.items()
-    columns = {name: rows[name].convert(rows[name].numbers.operand, use) for name, use in uses}
-    return rows[next(iter(columns))]._replace(values=_condition(text).holds(pa.table(columns)))
+sql, tqdm = values.Lazy("aucplug.cli.sql"), values.Lazy("tqdm")
+_condition = cache(lambda text: sql.Condition(text))
 
 
 def _chained(parts: list[Cells]) -> Cells:
@@ -94,11 +83,11 @@ class Join:
 class Reader:
     """Gives the columns `label`, `weight`, `cluster` and `ROLE:NAME`, with ids as Arrow arrays."""
 
-    def __init__(self, roles: Roles, options: Namespace) -> None:
+    def __init__(self, roles: Roles, options: Namespace, negatives: set[Any]) -> None:
         if bool(options.join) != bool(options.on):
             raise InputError("--join and --on go together: the file, and the key of each row")
         self.inputs = find_files([*options.files, *options.join])
-        self.negatives, self.notes = set[Any](), list[str]()
+        self.negatives, self.notes = negatives, list[str]()
         self._roles, self._options = roles, options
         self._metrics = MetricSet([*map(roles.built, roles.metric)])
         self._names: list[Any] = [*roles.score, *roles.group, *options.on]
@@ -128,11 +117,11 @@ class Reader:
         for name in self._roles.by:
             names += [name] if having(name) else name.split(",")
         for name in names:
-            if not having(name):
-                raise InputError(file.lacks(name, [title for j in joins for title in j.header]))
             if ways := [f"{join.pattern}.{join.title(name)}" for join in having(name)[1:]]:
                 raise InputError(f"several files of --join have {name!r}; write, say, {ways[0]}")
-        return {name: having(name)[0] for name in names}
+        return {
+            name: next(iter(having(name)), file) for name in names
+        }  # which refuses what it lacks
 
     def _rows(self) -> Iterator[tuple[str, Rows]]:
         options, waiting = self._options, []
@@ -140,7 +129,8 @@ class Reader:
         wanted: dict[File | Join, dict[str, None]] = {join: {} for join in joins}
         for file in self._open(options.files, options.columns):
             owners = self._owners(file, joins)
-            parts = file.read([name for name in owners if owners[name] is file])
+            joined = [title for join in joins for title in join.header]
+            parts = file.read([name for name in owners if owners[name] is file], joined)
             for join in joins:
                 wanted[join] |= {name: None for name in owners if owners[name] is join}
                 waiting += [(file.path, rows) for rows in parts]  # a join needs all the keys
@@ -168,7 +158,7 @@ class Reader:
 
     def _frame(self, rows: Rows) -> dict[str, Any]:
         roles = self._roles
-        label = rows.get(roles.label) or _holds(roles.label, rows)
+        label = rows.get(roles.label) or _condition(roles.label).holds(rows)
         if self._metrics.label_kind == "binary" or roles.pos_label is not None:
             frame = {"label": label.convert(values.as_positives, roles.pos_label, self.negatives)}
         else:
@@ -189,12 +179,10 @@ class Reader:
         """Each batch of rows, with the path that it came from."""
         batches, read, left = self._rows(), 0, 0
         if sys.stderr.isatty():
-            from tqdm import tqdm
-
-            batches = tqdm(batches, unit=" batches", delay=1, leave=False)
+            batches = tqdm.tqdm(batches, unit=" batches", delay=1, leave=False)
         for path, rows in batches:
             if (where := self._options.where) is not None:
-                holds = _holds(where, rows).values.fill_null(False)
+                holds = _condition(where).holds(rows).values.fill_null(False)
                 read, left = read + len(holds), left + len(kept := np.flatnonzero(holds))
                 self.notes = [f"--where leaves {left:,} of {read:,} rows"]
                 rows = {name: cells.take(kept) for name, cells in rows.items() if len(kept)}

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
+from aucplug.cli.files import Cells, Rows
 from aucplug.errors import InputError
 from aucplug.kernels.threads import thread_count
 
@@ -54,11 +56,13 @@ class Condition:
                 yield ".".join(part["column_names"]), "text" if as_text else "null" * asks_null
             yield from self._uses(part)
 
-    def holds(self, table: Any) -> Any:
+    def holds(self, rows: Rows) -> Cells:
+        uses = self.names.items()
+        table = pa.table({n: rows[n].convert(rows[n].numbers.operand, use) for n, use in uses})
         try:
             answers = self._engine.from_arrow(table).select(self._sql).to_arrow_table()[0]
         except duckdb.Error as error:
             raise InputError(f"{self._text!r}: {str(error).splitlines()[0]}") from error
         if answers.type != "bool" or len(answers) != len(table):
             raise InputError(f"{self._text!r} is not true or false for each row")
-        return answers.combine_chunks()
+        return rows[table.column_names[0]]._replace(values=answers.combine_chunks())

@@ -1,9 +1,8 @@
 """What `score` gathers and `merge` combines: all the rows, or buckets for each score and slice."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from itertools import chain
 from typing import Any, Self
 
@@ -35,16 +34,14 @@ class FileState(Stored):
     format_version, bucketed = 2, False
 
     def __init__(self, roles: dict[str, Any], weighting: Any = None) -> None:
-        self.columns = Roles(**{"weighting": weighting} | roles)  # version 1 kept it apart
+        given = {field.name: roles[field.name] for field in fields(Roles) if field.name in roles}
+        given["pos_label"] = given["pos_label"] and values.as_label(given["pos_label"])
+        self.columns = Roles(**{"weighting": weighting} | given)  # version 1 kept it apart
         self.roles, self.weighting, self._is_version_1 = asdict(self.columns), None, bool(weighting)
         self.metrics = {key: self.columns.built(key, self.bucketed) for key in self.columns.metric}
         self.negatives: set[Any] = set()
         self.parts: dict[Any, Any] = {}
         self.weightless = np.zeros(2, np.int64)  # negatives and positives, which gates do not count
-
-    @abstractmethod
-    def _tables(self, level: float | None) -> Iterator[dict[str, results.Section]]:
-        """The result over all rows under the name "", and then the slices of each `--by`."""
 
     def merge(self, other: Any) -> Self:
         if not isinstance(other, FileState):
@@ -58,11 +55,11 @@ class FileState(Stored):
         self.restore(other.snapshot())
         return self
 
-    def result(self, level: float | None) -> results.Section:
-        roles, level = self.columns, None if self.bucketed else level
+    def _result(self, tables: Iterator[dict[str, results.Section]], level: Any) -> results.Section:
+        """From the table of all the rows, under the name "", and then that of each `--by`."""
         if not self.parts:
-            return {"rows": 0, "scores": {}, "notes": [], "label": roles.label}
-        whole, *sliced = self._tables(level)
+            return {"rows": 0, "scores": {}, "notes": [], "label": self.columns.label}
+        roles, (whole, *sliced) = self.columns, tables
         more = {"label": roles.label, "pos_label": roles.pos_label, "reversed": roles.reverse}
         more |= {"level": level, "weighting": roles.group and roles.weighting}
         more |= {"by": dict(zip(roles.by, sliced, strict=True))}
@@ -98,9 +95,9 @@ class ExactFiles(FileState):
             pa.default_memory_pool().release_unused()
         return {name: whole for name, (whole,) in self.parts.items()}
 
-    def _tables(self, level: float | None) -> Iterator[dict[str, results.Section]]:
-        for rows in self._slicings(self.frame()):
-            yield results.of_rows(rows, self.columns.score, self.metrics, level)
+    def result(self, level: float | None) -> results.Section:
+        scores, cuts = self.columns.score, self._slicings(self.frame())
+        return self._result((results.of_rows(c, scores, self.metrics, level) for c in cuts), level)
 
     def snapshot(self) -> dict[str, Any]:
         frame = {k: v.to_state() if isinstance(v, GroupIds) else v for k, v in self.frame().items()}
@@ -155,10 +152,10 @@ class BucketedFiles(FileState):
                         metric.add(batch if metric.needs_groups else replace(batch, ids=None))
         list(map(self._slices, self.columns.by))  # refuses too many before they fill the memory
 
-    def _tables(self, level: float | None) -> Iterator[dict[str, results.Section]]:
-        names = self.columns.score, [*self.metrics]
-        for parts in [{"": self.parts[None]}, *map(self._slices, self.columns.by)]:
-            yield {name: results.of_metrics(*names, **part) for name, part in parts.items()}
+    def result(self, level: float | None) -> results.Section:
+        table, names = results.of_metrics, (self.columns.score, [*self.metrics])
+        cuts = [{"": self.parts.get(None, {})}, *map(self._slices, self.columns.by)]
+        return self._result(({n: table(*names, **cut[n]) for n in cut} for cut in cuts), None)
 
     def snapshot(self) -> dict[str, Any]:
         parts = [part | {"slice": key} for key, part in self.parts.items()]

@@ -95,9 +95,9 @@ def _layout(head: str, hints: list[str], columns: list[str]) -> tuple[str, list[
 
 
 class Csv:
-    def __init__(self, file: Any, found: set[str], layout: tuple[Any, ...], columns: Any) -> None:
+    def __init__(self, file: Any, found: set[str], layout: Any, columns: Any) -> None:
         self.separator, above, header = layout
-        self._above, self.header = ([], columns) if columns else (above, header)
+        self._above, self.header = [] if columns else above, columns or header
         self.file, self.engine = file, sql.connect("files")
         self._found, self._headed = found, not columns
 
@@ -205,14 +205,13 @@ class JsonLines:
 
 
 def open_text(file: Any, hints: list[str], columns: list[str], options: Any) -> Any:
-    """The first bytes tell the format, whatever the file is called. None if it holds nothing."""
+    """The first bytes tell the format, whatever the name. A blank file is JSON with no keys."""
     plain = options.encoding == "utf-8"
     with open(file.path, encoding="utf-8-sig" if plain else options.encoding) as text:
-        if not (head := text.read(_BLOCK)).strip():
-            return None
+        head = text.read(_BLOCK)
         if re.match(r'\s*\[\s*(\{\s*["}]|\[|\]\s*$)', head):
             raise InputError("it is a JSON array; write one object to a line, as jq -c '.[]' does")
-        is_json = bool(re.match(r'\s*\{\s*["}]', head) or re.search(_JSON_NAME, file.name))
+        is_json = bool(re.match(r'\s*(\{\s*["}]|$)', head) or re.search(_JSON_NAME, file.name))
         layout = ("",) if is_json else _layout(head, hints, columns)
         backslashes = options.backslash_quotes and not is_json
         if backslashes or not plain or "untidy" in (found := _survey(file.path, is_json)):

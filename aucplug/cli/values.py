@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,14 @@ _NULLS = [None, "", r"\N", r"\\N"]  # as Hive and MySQL write one, and Snowflake
 _MISSING = "a value is missing; fill it, or leave such rows out with --where"
 
 
-class _Compute:
+class Lazy(ModuleType):
+    """A module that is imported on first use, as start-up is most of a run on typed files."""
+
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module("pyarrow.compute"), name)
+        return getattr(import_module(self.__name__), name)
 
 
-pc = _Compute()  # slow to import, and typed files seldom need it
+pc = Lazy("pyarrow.compute")
 
 
 def folded(name: str) -> str:
