@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:  # a traceback would exit with 1, and pass for a failed gate
         expected = isinstance(error, ValueError | OSError | ImportError)
         say(f"error: {error}" if expected else f"error: {type(error).__name__}: {error}")
-        return _ERROR
+        return _INTERRUPTED if str(error) == "Query interrupted" else _ERROR  # DuckDB took Ctrl-C
     for failure in failures:
         say(f"gate failed: {failure}")
     return _GATE_FAILED if failures else 0

@@ -69,9 +69,10 @@ def _query(source: "Csv | JsonLines", select: str, columns: Any = None) -> Itera
     source.engine.execute("SET VARIABLE path = ?", [glob.escape(os.path.abspath(source.file.path))])
     source.engine.execute("SET VARIABLE names = ?", [columns])
     try:
-        yield from source.engine.sql(select).to_arrow_reader(values.BATCH_ROWS)
+        batches = source.engine.sql(select).to_arrow_reader(values.BATCH_ROWS)
+        yield from read_ahead(batches) if isinstance(source, Csv) else batches
     except (duckdb.Error, OSError) as error:
-        # It counts records and not lines, so once there is a fault, Python finds the line.
+        # It counts records and not lines, so Python finds the line, where Ctrl-C can stop it.
         if record := re.search(r"(?:Error on Line:|in line) (\d+)", str(error)):
             source.refuse(int(record[1]))
         raise InputError(str(error).splitlines()[0]) from error  # the rest is advice on settings
@@ -154,7 +155,7 @@ class Csv:
                     self._above = [[]] * (line - 1)
         select, count = self._select([*map(self.header.index, titles)]), 0
         types = {f"c{index}": "VARCHAR" for index in range(len(self.header))}
-        for batch, rows in values.numbered(read_ahead(_query(self, select, types))):
+        for batch, rows in values.numbered(_query(self, select, types)):
             (*cells, hiding), count = batch.columns, count + len(batch)
             if hiding.true_count:
                 line = next(islice(self.rows(), rows[hiding.index(True).as_py()], None))[0]

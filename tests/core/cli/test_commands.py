@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -450,6 +451,13 @@ def test_a_report_takes_metrics_and_a_deciding_set_and_prints_warnings(cli, colu
     rows = np.array(columns["day"]) == 2
     value = sklearn.average_precision_score(*(np.array(columns[name])[rows] for name in "ys"))
     assert f"{value:.4f}" in Path("page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("raised", [KeyboardInterrupt(), RuntimeError("Query interrupted")])
+def test_ctrl_c_has_its_own_status(cli, monkeypatch, raised):
+    """DuckDB turns a Ctrl-C that comes during a query into the second of these."""
+    monkeypatch.setattr("aucplug.cli.sql.Condition.holds", Mock(side_effect=raised))
+    assert cli(f"{SCORE} --where s>0")[:2] == (130, "")
 
 
 def python(*arguments):

@@ -5,6 +5,7 @@ import datetime
 import gzip
 import lzma
 import re
+import threading
 import uuid
 from decimal import Decimal
 from pathlib import Path
@@ -170,9 +171,29 @@ def test_a_changed_digit_inside_gzip_is_refused(cli):
 )
 def test_a_late_fault_is_placed_across_batches(cli, monkeypatch, suffix, place):
     monkeypatch.setattr(values, "BATCH_ROWS", 4096)
-    monkeypatch.setattr(values, "BATCH_ROWS", 4096)
     write(f"p.{suffix}", {"y": [0, 1] * 5000, "s": [0.5] * 9000 + [float("nan")] * 1000})
     assert f"{place}, column 's'" in cli.error(f"score p.{suffix} --label y --score s")
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [("1,2,3", "it has 3 cells"), ('1,"2" x', "a quote is not closed")]
+)
+def test_a_fault_met_while_reading_ahead_is_placed(cli, monkeypatch, row, cause):
+    """The search for its line may be long, so belongs on the one thread that Ctrl-C stops."""
+    monkeypatch.setattr(values, "BATCH_ROWS", 4096)
+    monkeypatch.setattr(text_files, "_BLOCK", 1 << 14)
+    searchers, refuse, before = set(), text_files.Csv.refuse, threading.active_count()
+
+    def watched(self, record):
+        searchers.add(threading.current_thread())
+        refuse(self, record)
+
+    monkeypatch.setattr(text_files.Csv, "refuse", watched)
+    sound = "1,0.5\n\n0,0.2\n" * 100_000
+    Path("p.csv").write_text(f"y,s\n{sound}{row}\n{sound}")
+    message = cli.error("score p.csv --label y --score s")
+    assert re.search(f"p.csv: line 300002.*{cause}", message)
+    assert (searchers, threading.active_count()) == ({threading.current_thread()}, before)
 
 
 def test_a_late_change_of_form_loses_and_repeats_no_row(cli, monkeypatch):
