@@ -9,8 +9,10 @@ import math
 import numpy as np
 
 from aucplug.kernels import pairs, tally
+from aucplug.kernels.instructions import prefetch
 from aucplug.kernels.jit import Array, at, frozen, kernel
 from aucplug.kernels.lookup import BLOCK, Tree, locate, search_tree
+from aucplug.kernels.marks import marked_rows
 from aucplug.kernels.ordering import sort_in_place, sort_order, take
 from aucplug.kernels.tally import HEADROOM, add, unit_scale
 from aucplug.kernels.threads import over_chunks, over_rows
@@ -142,6 +144,8 @@ def _meet_cuts(
             count += positive[at(row)] == side
         cuts = locate(tree, block[:count], found)
         for index in range(count):
+            # This also keeps LLVM from gathering, which many Intel processors do very slowly.
+            prefetch(scores, at(start + BLOCK + index))
             below = found[index]
             # A score that ties with no cut reads entry zero, which stays in the cache.
             not_above = below + ties[(below + at(1)) * at(cuts[below] == block[index])]
@@ -160,9 +164,7 @@ def _meet_cuts(
 
 def _one_class(positive: Array, values: Array, side: bool) -> Array:
     def pick(part: slice) -> Array:
-        both = np.empty_like(values[part])
-        cut = pairs.split_classes(frozen(positive[part]), frozen(values[part]), both, 0, len(both))
-        return (both[cut:] if side else both[:cut]).copy()
+        return values[part].take(marked_rows(positive[part] if side else ~positive[part]))
 
     return np.concatenate(over_chunks(pick, len(values)))
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from aucplug.kernels.grouping import mix
 from aucplug.kernels.jit import Array, at, frozen, kernel
-from aucplug.kernels.ordering import ordinal
 from aucplug.kernels.spans import Spans, parting_bit
 from aucplug.kernels.tally import EXACT, Tally, bucket_key, merge
 
@@ -176,24 +175,6 @@ def counted_buckets(
     # Slots add plainly, which drifts where many weights meet in one.
     drifts = weights is not None and any(20 * side.max() > side.sum() for side in out[2:])
     return None if drifts else (low, high, negatives, positives)
-
-
-@kernel
-def _set_bits(words: Array, out: Array) -> None:
-    count = 0
-    for index in range(len(words)):
-        word = words[index]
-        while word:
-            rest = word & (word - at(1))
-            out[at(count)] = 64 * index + (ordinal(float(word ^ rest)) >> 52) - 1023
-            word, count = rest, count + 1
-
-
-def marked_rows(marks: Array) -> Array:
-    """`np.flatnonzero`, which takes four times as long where a few rows in a hundred are marked."""
-    bits, rows = np.packbits(marks, bitorder="little"), np.empty(np.count_nonzero(marks), np.intp)
-    _set_bits(np.append(bits, np.zeros(-len(bits) % 8, np.uint8)).view("<u8"), rows)
-    return rows
 
 
 @kernel

@@ -34,6 +34,6 @@ def prefetch(_: Any, values: Any, index: Any) -> Any:
         place, flag = builder.bitcast(place, IntType(8).as_pointer()), IntType(32)
         kind = FunctionType(VoidType(), [place.type, flag, flag, flag])
         call = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
-        builder.call(call, [place, flag(1), flag(3), flag(1)])  # to write, to keep, as data
+        builder.call(call, [place, flag(0), flag(3), flag(1)])  # to read, to keep, as data
 
     return void(values, index), emit

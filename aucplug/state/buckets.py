@@ -14,6 +14,7 @@ import numpy as np
 from aucplug.inputs.batch import Batch
 from aucplug.kernels import buckets, pairs, spans, tally, threads
 from aucplug.kernels.jit import Array
+from aucplug.kernels.marks import marked_rows
 from aucplug.kernels.ordering import sort_order
 from aucplug.kernels.spans import NO_SPANS, Spans, of_class
 from aucplug.kernels.tally import Tally
@@ -41,7 +42,7 @@ def _rows_from(block: Batch, side: int, ranges: tuple[Array, Array]) -> Spans:
     """Rows as a `Source`. Heavy buckets are mostly at the top, so few need sorting."""
     with np.errstate(over="ignore"):  # rounding to float32 passes no float32 score
         wanted = block.scores >= block.scores.dtype.type(ranges[0][0])
-    rows = buckets.marked_rows(wanted & (block.positive if side else ~block.positive))
+    rows = marked_rows(wanted & (block.positive if side else ~block.positive))
     scores = block.scores.take(rows)
     if block.weights is None:
         scores.sort()
