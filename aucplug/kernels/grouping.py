@@ -1,15 +1,14 @@
 """Bring each group's rows together, negatives first, without a global sort."""
 
 from bisect import bisect_left
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from aucplug.kernels.instructions import prefetch
 from aucplug.kernels.jit import Array, at, frozen, kernel
+from aucplug.kernels.marks import marked_rows
 from aucplug.kernels.ordering import sort_in_place, take
-from aucplug.kernels.pairs import split_classes
 from aucplug.kernels.threads import over_chunks, run, spans, thread_count
 
 # A part of about this many rows is grouped inside the processor's cache.
@@ -111,9 +110,9 @@ def number_keys_into(keys: Array, codes: Array, distinct: Array) -> int:
 def _group_part(keys: Array, positive: Array, values: Array, out: Array) -> tuple[Array, Array]:
     """Count-sort `values` into `out`. Returns the keys, and where each class of each one ends."""
     codes = np.empty(len(keys), np.uint32)
-    room, count = 512, -1
+    room, count = 256, -1
     while count < 0:
-        room *= 8
+        room *= 16
         distinct = np.empty(room, np.int64)
         count = number_keys_into(keys, codes, distinct)
     cursors = np.zeros(2 * count, np.int64)
@@ -130,9 +129,16 @@ def _group_part(keys: Array, positive: Array, values: Array, out: Array) -> tupl
 
 
 @kernel
-def _split_runs(positive: Array, values: Array, out: Array, edges: Array) -> None:
-    for side in range(1, len(edges), 2):
-        edges[side] = split_classes(positive, values, out, edges[side - 1], edges[side + 1])
+def _split_runs(positives: Array, first: int, values: Array, edges: Array) -> None:
+    """Swap each run's `positives`, counted from row `first`, to its end, and note their edge."""
+    left = len(positives)
+    for side in range(len(edges) - 2, 0, -2):
+        middle = edges[side + 1]
+        while left and first + positives[at(left - 1)] >= edges[side - 1]:
+            left, middle = left - 1, middle - 1
+            row = at(first + positives[at(left)])
+            values[row], values[at(middle)] = values[at(middle)], values[row]
+        edges[side] = middle
 
 
 def group_spans(edges: Array, threads: int) -> list[tuple[int, int]]:
@@ -144,39 +150,30 @@ def group_spans(edges: Array, threads: int) -> list[tuple[int, int]]:
     return list(zip(cuts, [*cuts[1:], count], strict=True))
 
 
-@kernel
-def _run_starts(keys: Array, start: int, stop: int) -> Array:
-    """The rows from `start` to `stop` whose key differs from the one before."""
-    found = np.empty(stop - start + 1, np.int64)
-    found[0], count = 0, int(start == 0)
-    for row in range(max(start, 1), stop):
-        found[at(count)] = row
-        count += keys[at(row)] != keys[at(row - 1)]
-    return found[:count]
+def _runs(keys: Array, rows: slice) -> tuple[Array, Array]:
+    """Those of the rows whose key differs from the one before, and their keys."""
+    first, marks = max(rows.start, 1), np.ones(rows.stop - rows.start, np.bool_)
+    np.not_equal(
+        keys[first : rows.stop], keys[first - 1 : rows.stop - 1], marks[first - rows.start :]
+    )
+    starts = marked_rows(marks) + rows.start
+    return starts, keys.take(starts)
 
 
-def _whole_runs(keys: Array) -> list[Array] | None:
-    """Where each group starts, a chunk at a time, if each one's rows already stand together."""
+def whole_runs(keys: Array) -> list[Array]:
+    """Where each group starts, a chunk at a time; nothing unless each one's rows stand together."""
     # A look at the first rows spares shuffled input the full search.
-    if len(keys) > _PROBE_ROWS and _whole_runs(keys[:_PROBE_ROWS]) is None:
-        return None
-    found = over_chunks(lambda part: _run_starts(keys, part.start, part.stop).copy(), len(keys))
-    if sum(map(len, found)) > 0.9 * len(keys):
-        return None  # shuffled, or groups so small that hashing them is as quick
-    heads = take(keys, np.concatenate(found))
+    if len(keys) > _PROBE_ROWS and not whole_runs(keys[:_PROBE_ROWS]):
+        return []
+    found = over_chunks(lambda rows: _runs(keys, rows), len(keys))
+    if sum(len(starts) for starts, _ in found) > 0.9 * len(keys):
+        return []  # shuffled, or groups so small that hashing them is as quick
+    heads = np.concatenate([own for _, own in found])
     if not (heads[1:] > heads[:-1]).all():
         sort_in_place(heads)
         if (heads[1:] == heads[:-1]).any():
-            return None
-    return found
-
-
-def separate_pieces(keys: Array) -> list[tuple[slice, slice]]:
-    """Short stretches of rows that share no group, each with its groups' numbers, or none."""
-    found = [starts for starts in _whole_runs(frozen(keys)) or [] if len(starts)]
-    rows = pairwise([*(int(starts[0]) for starts in found), len(keys)])
-    groups = pairwise(accumulate(map(len, found), initial=0))
-    return [(slice(*own), slice(*numbers)) for own, numbers in zip(rows, groups, strict=True)]
+            return []
+    return [starts for starts, _ in found if len(starts)]
 
 
 def _hash_groups(keys: Array, positive: Array, values: Array, out: Array) -> Groups:
@@ -219,29 +216,37 @@ def _hash_groups(keys: Array, positive: Array, values: Array, out: Array) -> Gro
     return Groups(np.concatenate(all_keys), np.concatenate([[0], *all_ends]))
 
 
-def arrange(keys: Array, positive: Array, values: Array) -> tuple[Groups, Array]:
+def arrange(
+    keys: Array, positive: Array, values: Array, starts: Array | None = None
+) -> tuple[Groups, Array]:
     """The groups of one or more rows, and a copy of `values` in their order.
 
     `values` has items of 4 or 8 bytes: the scores, or row numbers to arrange any column by.
+    `starts` spares the search for `whole_runs`, where those are known.
     """
     arranged = np.empty(len(values), values.dtype)
     raw = f"u{values.itemsize}"
     keys, positive, values = frozen(keys), frozen(positive), frozen(values.view(raw))
     out = arranged.view(raw)
-    if (found := _whole_runs(keys)) is None:
-        return _hash_groups(keys, positive, values, out), arranged
-    starts, threads = np.concatenate(found), thread_count(len(keys))
+    if starts is None:
+        if not (found := whole_runs(keys)):
+            return _hash_groups(keys, positive, values, out), arranged
+        starts = np.concatenate(found)
     edges = np.empty(2 * len(starts) + 1, np.int64)
     edges[:-1:2], edges[-1] = starts, len(keys)
-    run(
-        lambda span: _split_runs(positive, values, out, edges[2 * span[0] : 2 * span[1] + 1]),
-        group_spans(edges, threads),
-        threads,
-    )
+
+    def split(span: tuple[int, int]) -> None:
+        own = edges[2 * span[0] : 2 * span[1] + 1]
+        rows = slice(own[0], own[-1])
+        out[rows] = values[rows]
+        _split_runs(marked_rows(positive[rows]), rows.start, out, own)
+
+    # Short spans stay in the cache between the copy and the swaps.
+    run(split, group_spans(edges, len(keys) // (8 * _PART_ROWS) + 1), thread_count(len(keys)))
     return Groups(take(keys, starts), edges), arranged
 
 
-def arrange_rows(keys: Array, positive: Array) -> tuple[Groups, Array]:
+def arrange_rows(keys: Array, positive: Array, starts: Array | None = None) -> tuple[Groups, Array]:
     """The groups, and the row numbers in their order."""
     kind = np.uint32 if len(keys) < 1 << 32 else np.uint64
-    return arrange(keys, positive, np.arange(len(keys), dtype=kind))
+    return arrange(keys, positive, np.arange(len(keys), dtype=kind), starts)

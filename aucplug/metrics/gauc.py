@@ -1,5 +1,6 @@
 """GAUC: the AUC within each group, averaged."""
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from aucplug.errors import UndefinedMetricError, undefined
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.labels import Label
 from aucplug.kernels.group_pairs import group_aucs
-from aucplug.kernels.grouping import separate_pieces
+from aucplug.kernels.grouping import whole_runs
 from aucplug.kernels.jit import Array
 from aucplug.kernels.threads import run, thread_count
 from aucplug.metrics.grouped import GroupMetric
@@ -43,15 +44,18 @@ def _in_pieces(metric: GAUC, batch: Batch) -> GroupValues | None:
     if len(batch) < _FEWEST_FOR_PIECES or batch.ids is None or len(batch.ids.columns) > 1:
         return None
     keys = batch.ids.columns[0].values
-    if not (pieces := separate_pieces(keys.view(f"i{keys.itemsize}"))):
+    if not (pieces := whole_runs(keys.view(f"i{keys.itemsize}"))):
         return None
-    values, weights = np.empty((2, pieces[-1][1].stop))
+    rows = [*(starts[0] for starts in pieces), len(batch)]
+    groups = [*accumulate(map(len, pieces), initial=0)]
+    values, weights = np.empty((2, groups[-1]))
 
-    def score(piece: tuple[slice, slice]) -> None:
-        rows, own = piece
-        values[own], weights[own], *_ = metric.each_group(RowView(batch.part(rows)))
+    def score(i: int) -> None:
+        piece = GroupView.of(batch.part(slice(rows[i], rows[i + 1])), pieces[i] - rows[i])
+        own = slice(groups[i], groups[i + 1])
+        values[own], weights[own], *_ = metric.weighed(piece)
 
-    run(score, pieces, thread_count(len(batch)))
+    run(score, range(len(pieces)), thread_count(len(batch)))
     return no_groups()._replace(values=values, weights=weights)
 
 

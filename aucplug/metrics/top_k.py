@@ -6,9 +6,19 @@ import numpy as np
 
 from aucplug.inputs.labels import Label
 from aucplug.inputs.settings import check_choice, check_count, check_flag
-from aucplug.kernels.jit import Array
+from aucplug.kernels.jit import Array, frozen, kernel
 from aucplug.metrics.grouped import GroupMetric
 from aucplug.views.groups import GroupView
+
+
+@kernel
+def _capped(values: Array, kept: Array, otherwise: float) -> Array:
+    """`np.where(kept, np.minimum(values, 1), otherwise)`, without a branch for each group."""
+    out = np.empty(len(values))
+    for group in range(len(values)):
+        value = values[group]
+        out[group] = (1.0 if value > 1 else value) if kept[group] else otherwise
+    return out
 
 
 class TopK(GroupMetric):
@@ -60,10 +70,10 @@ class TopK(GroupMetric):
     def group_values(self, groups: GroupView) -> Array:
         gains, ranks = self.gains(groups), np.arange(min(self.k or np.inf, groups.longest)) + 1.0
         with np.errstate(invalid="ignore", divide="ignore"):
-            values = np.minimum(self.formula(groups, ranks, gains), 1)
+            values = np.asarray(self.formula(groups, ranks, gains), np.float64)
         if self.keep_all_groups:
-            return np.where(groups.positives > 0, values, 0)
-        return np.where(groups.varied(gains), values, np.nan)
+            return _capped(values, frozen(groups.positives > 0), 0.0)
+        return _capped(values, frozen(groups.varied(gains)), np.nan)
 
 
 class RecallAtK(TopK):

@@ -52,10 +52,11 @@ def _weigh(values: Array, totals: Array, weighting: int) -> Array:
     for group in range(len(values)):
         negatives, positives = float(totals[2 * group]), float(totals[2 * group + 1])
         rows = negatives + positives
-        weight = (rows, positives, 1.0, negatives * positives)[weighting]
-        counted = (rows, positives, rows, min(negatives, positives))[weighting]
-        values[group] = values[group] if counted else np.nan
-        weights[group] = 0.0 if np.isnan(values[group]) else weight
+        counted = positives if weighting == 1 else rows
+        weight = 1.0 if weighting == 2 else negatives * positives if weighting == 3 else counted
+        counted = min(negatives, positives) if weighting == 3 else counted
+        values[group] = value = values[group] if counted else np.nan
+        weights[group] = 0.0 if np.isnan(value) else weight
     return weights
 
 

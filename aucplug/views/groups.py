@@ -28,11 +28,11 @@ class Layout(NamedTuple):
     grades: Array | None = None
 
     @classmethod
-    def of(cls, batch: Batch) -> "Layout":
+    def of(cls, batch: Batch, starts: Array | None = None) -> "Layout":
         """The layout of one or more rows, able to arrange any scores for them."""
         assert batch.ids is not None
         keys, ids_of = batch.ids.keys()
-        (keys, edges), order = grouping.arrange_rows(keys, batch.positive)
+        (keys, edges), order = grouping.arrange_rows(keys, batch.positive, starts)
         weights, grades = (
             a if a is None else take(a, order) for a in (batch.weights, batch.grades)
         )
@@ -62,6 +62,7 @@ class GroupView:
         self.layout, self.scores = layout, frozen(scores)
         self._ranks: ranks.Ranks | None = None
         self._labels: Array | None = None
+        self._mixed: Array | None = None
 
     @classmethod
     def under(cls, layout: Layout, scores: Array) -> "GroupView":
@@ -70,14 +71,14 @@ class GroupView:
         return cls(layout, take(scores, layout.order))
 
     @classmethod
-    def of(cls, batch: Batch) -> "GroupView":
-        """One or more rows, for their own scores alone."""
+    def of(cls, batch: Batch, starts: Array | None = None) -> "GroupView":
+        """One or more rows, for their own scores alone. `starts` is as for `grouping.arrange`."""
         if batch.weights is not None or batch.grades is not None:
-            return cls.under(Layout.of(batch), batch.scores)
+            return cls.under(Layout.of(batch, starts), batch.scores)
         # Moving the scores along with the ids spares a random pass over them.
         assert batch.ids is not None
         keys, ids_of = batch.ids.keys()
-        (keys, edges), scores = grouping.arrange(keys, batch.positive, batch.scores)
+        (keys, edges), scores = grouping.arrange(keys, batch.positive, batch.scores, starts)
         return cls(Layout(edges, np.diff(edges), lambda: ids_of(keys)), scores)
 
     def __len__(self) -> int:
@@ -156,6 +157,7 @@ class GroupView:
 
     def varied(self, gains: Array | None = None) -> Array:
         """Which groups have rows of unequal gain, so that their order matters."""
-        mixed = (self.negatives > 0) & (self.positives > 0)
-        gains = self._checked(gains)
+        if self._mixed is None:
+            self._mixed = frozen(np.minimum(self.negatives, self.positives) > 0)
+        mixed, gains = self._mixed, self._checked(gains)
         return mixed if gains is None else mixed | ranks.unequal(self._ranked(1).starts, gains)

@@ -128,7 +128,7 @@ def test_gauc_matches_rank_sums(ids, weights):
 def test_gauc_in_pieces_is_the_same_to_the_last_bit(weights, monkeypatch):
     monkeypatch.setattr(sys.modules[GAUC.__module__], "_FEWEST_FOR_PIECES", 1)
     monkeypatch.setattr(threads, "_CHUNK_ROWS", 30_000)
-    assert len(grouping.separate_pieces(IDS["together"])) > 5
+    assert len(grouping.whole_runs(IDS["together"])) > 5
     for ids in *IDS.values(), IDS["together"].astype(str):
         whole = GAUC("pairs").update(LABELS, SIGNAL, ids, sample_weight=weights).compute()
         assert aucplug.gauc(LABELS, SIGNAL, ids, weighting="pairs", sample_weight=weights) == whole
