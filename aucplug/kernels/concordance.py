@@ -3,6 +3,7 @@
 import numpy as np
 
 from aucplug.kernels.grouping import group_spans
+from aucplug.kernels.instructions import prefetch
 from aucplug.kernels.jit import Array, at, frozen, kernel
 from aucplug.kernels.ordering import sort_order, take
 from aucplug.kernels.tally import add, unit_scale
@@ -45,10 +46,15 @@ def _twice_wins(codes: Array, scores: Array, weights: Array, levels: Array, each
 
     `each`, unless empty, gains each row's own part, before its weight.
     """
-    steps, tree, levels = np.triu(np.ones((_FAN, _FAN)), 1), np.zeros(levels[-1]), levels[:-1]
+    # LLVM vectorises a loop only if it cannot tell the length; otherwise it unrolls it.
+    fan, tree, levels = min(_FAN, levels[-1]), np.zeros(levels[-1]), levels[:-1]
     total = lost = 0.0
     start = 0
     while start < len(codes):
+        # The leaves outgrow the cache. A node's 128 bytes lie in up to three lines.
+        coming = np.int64(codes[at(min(start + _FAN, len(codes) - 1))]) & -_FAN
+        for child in (0, _FAN // 2, _FAN - 1):
+            prefetch(tree, at(coming + child))
         stop = start + 1
         while stop < len(codes) and scores[at(stop)] == scores[at(start)]:
             stop += 1
@@ -64,9 +70,9 @@ def _twice_wins(codes: Array, scores: Array, weights: Array, levels: Array, each
                 weight = weights[at(row)] if len(weights) else 1.0
                 for level in range(len(levels)):
                     code = np.int64(codes[at(row)]) >> (_BITS * level)
-                    first, step = levels[level] + (code & -_FAN), at(code & (_FAN - 1))
-                    for child in range(_FAN):
-                        tree[at(first + child)] += weight * steps[step, child]
+                    first, step = levels[level] + (code & -_FAN), code & (_FAN - 1)
+                    for child in range(fan):
+                        tree[at(first + child)] += weight if child > step else 0.0
         start = stop
     return total + lost
 
