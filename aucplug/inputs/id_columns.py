@@ -98,7 +98,7 @@ def _from_integers(values: list[int]) -> IdColumn:
     raise _id_error(str(values[row]), cure, row)
 
 
-def _as_time(value: Any) -> Any:
+def as_time(value: Any) -> Any:
     if hasattr(value, "to_datetime64"):  # pandas' Timestamp, which keeps nanoseconds
         return value.to_datetime64()
     if getattr(value, "tzinfo", None):
@@ -135,7 +135,7 @@ def _from_objects(values: Any) -> IdColumn:
     if family is UUID:
         return _from_objects([str(value) for value in values])
     if family is not families[-1]:
-        return read_column(np.array([_as_time(value) for value in values]))
+        return read_column(np.array([as_time(value) for value in values]))
     for kind in kinds:
         if issubclass(kind, float | np.floating):  # each is held to its own precision
             _from_floats(np.array([kind(v if type(v) is kind else 0) for v in values]))

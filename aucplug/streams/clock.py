@@ -10,7 +10,7 @@ import numpy as np
 
 from aucplug.errors import InputError
 from aucplug.inputs.containers import as_column, missing_error, refuse_missing_objects
-from aucplug.inputs.id_columns import _as_time
+from aucplug.inputs.id_columns import as_time
 from aucplug.kernels.jit import Array
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
@@ -25,7 +25,7 @@ def _numbers(values: Array) -> Array:
         refuse_missing_objects(values, "timestamp")
         kinds = set(map(type, values))
         if all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
-            values = np.array([_as_time(value) for value in values])
+            values = np.array([as_time(value) for value in values])
         elif all(issubclass(kind, datetime.timedelta | np.timedelta64) for kind in kinds):
             values = values.astype("m8[us]")
         elif all(issubclass(kind, Real) for kind in kinds):
