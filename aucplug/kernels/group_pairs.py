@@ -6,6 +6,7 @@ from aucplug.kernels import pairs
 from aucplug.kernels.areas import exact_auc
 from aucplug.kernels.grouping import group_spans
 from aucplug.kernels.jit import Array, at, kernel
+from aucplug.kernels.ranks import count_above
 from aucplug.kernels.tally import add, unit_scale
 from aucplug.kernels.threads import run, thread_count
 
@@ -27,14 +28,10 @@ def _compare_pairs(scores: Array, edges: Array, out: Array) -> None:
         few_start, many_start = (middle, start) if positives <= negatives else (start, middle)
         total = 0
         for one in range(few):
-            score = scores[at(few_start + one)]
-            count = np.int32(0)  # 32-bit lanes double the width of the loop
-            for other in range(many):
-                rival = scores[at(many_start + other)]
-                count = np.int32(count + (rival < score) + (rival <= score))
-            total += count  # type: ignore[assignment]
+            above, through = count_above(scores, many_start, many, scores[at(few_start + one)])
+            total += np.int64(above) + np.int64(through)  # type: ignore[assignment]
         whole = 2 * few * many
-        out[group] = (total if positives <= negatives else whole - total) / whole
+        out[group] = (whole - total if positives <= negatives else total) / whole
 
 
 @kernel
@@ -112,7 +109,7 @@ def group_aucs(scores: Array, edges: Array, weights: Array | None, totals: Array
     # A group with more than one thread's share of the rows is itself split between threads.
     share = min(len(scores) // threads, 1 << 30)
     run(compare, group_spans(edges, 1 if threads == 1 else 4 * threads), threads)
-    large = np.flatnonzero(out == _NEEDS_SORTING)
+    large = (out == _NEEDS_SORTING).nonzero()[0]
     if len(large):
         # Short sorts spend their time waiting for the GIL, which more threads only make worse.
         typical_rows = (edges[2 * large + 2] - edges[2 * large]).mean()

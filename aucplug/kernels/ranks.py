@@ -55,11 +55,14 @@ def _highest(values: Array, top: Array) -> int:
 
 
 @kernel
-def _count_above(scores: Array, start: int, rows: int, score: float) -> tuple[int, int]:
+def count_above(scores: Array, start: int, rows: int, score: float) -> tuple[int, int]:
+    """How many of the `rows` scores from `start` lie above `score`, and how many not below it."""
     above = through = np.uint32(0)  # 32-bit lanes double the width of the loop
-    for row in range(rows):
-        rival = scores[at(start + row)]
-        above, through = np.uint32(above + (rival > score)), np.uint32(through + (rival >= score))
+    # Whole vectors, with the lanes past the end masked, spare short groups a scalar loop.
+    for row in range(min((rows + 31) & -32, len(scores) - start)):
+        rival, inside = scores[at(start + row)], np.uint32(row) < np.uint32(rows)
+        above = np.uint32(above + (inside & (rival > score)))
+        through = np.uint32(through + (inside & (rival >= score)))
     return above, through  # type: ignore[return-value]
 
 
@@ -84,7 +87,7 @@ def _rank(
         if stop - middle <= _MOST_TO_COMPARE:
             for row in range(middle, stop):
                 score, place = scores[at(row)], at(first + row - middle)
-                higher, reached = _count_above(scores, start, stop - start, score)
+                higher, reached = count_above(scores, start, stop - start, score)
                 above[place], through[place] = higher, reached if score > -np.inf else 0
         else:
             size, best = _highest(scores[start:stop], top), scores[at(middle)]
@@ -92,7 +95,7 @@ def _rank(
                 best = max(best, scores[at(row)])
             # The heap holds only some of the rows tied at its last place.
             last = min(scores.dtype.type(top[size - 1]), best)
-            at_last = _count_above(scores, start, stop - start, last)
+            at_last = count_above(scores, start, stop - start, last)
             for row in range(middle, stop):
                 score, place = scores[at(row)], at(first + row - middle)
                 above[place] = through[place] = 0
