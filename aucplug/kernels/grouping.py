@@ -229,7 +229,8 @@ def arrange(
     keys, positive, values = frozen(keys), frozen(positive), frozen(values.view(raw))
     out = arranged.view(raw)
     if starts is None:
-        if not (found := whole_runs(keys)):
+        # A few rows are hashed sooner than they are searched.
+        if len(keys) <= _PROBE_ROWS or not (found := whole_runs(keys)):
             return _hash_groups(keys, positive, values, out), arranged
         starts = np.concatenate(found)
     edges = np.empty(2 * len(starts) + 1, np.int64)

@@ -1,5 +1,7 @@
 """Find scores among sorted cuts through a tree, at the same cost however the cuts are spread."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from aucplug.kernels.instructions import LANES, count_below
@@ -17,12 +19,12 @@ def search_tree(cuts: Array) -> Tree:
     levels = [cuts]
     while len(levels[0]) >= LANES:
         levels.insert(0, levels[0][LANES - 1 :: LANES])
-    starts = np.cumsum([0, *(len(level) // LANES * LANES + LANES for level in levels)])
+    starts = [0, *accumulate(len(level) // LANES * LANES + LANES for level in levels)]
     nodes = np.full(starts[-1] + LANES, np.inf, cuts.dtype)
     nodes = nodes[-nodes.ctypes.data % 64 // nodes.itemsize :]  # no node straddles cache lines
     for start, level in zip(starts, levels, strict=False):
         nodes[start : start + len(level)] = level
-    return nodes, starts[:-1]
+    return nodes, np.array(starts[:-1])
 
 
 @kernel

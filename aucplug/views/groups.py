@@ -79,7 +79,7 @@ class GroupView:
         assert batch.ids is not None
         keys, ids_of = batch.ids.keys()
         (keys, edges), scores = grouping.arrange(keys, batch.positive, batch.scores, starts)
-        return cls(Layout(edges, np.diff(edges), lambda: ids_of(keys)), scores)
+        return cls(Layout(edges, edges[1:] - edges[:-1], lambda: ids_of(keys)), scores)
 
     def __len__(self) -> int:
         return len(self.layout.edges) // 2
