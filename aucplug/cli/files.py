@@ -76,6 +76,13 @@ def check_output(path: str | None, inputs: Sequence[str], start: bytes) -> None:
         raise InputError(f"cannot write {path!r}: it is no file, or its folder does not exist")
 
 
+def _refuse_seam(file: Any, seam: bytes, last_file: int = 0) -> None:
+    """Readers see only the last of files that `cat` joined. It is at least so many bytes."""
+    for start in range(0, file.size() - last_file, _BLOCK):
+        if seam in file.read_at(_BLOCK + len(seam), start):
+            raise InputError(_END_TO_END)
+
+
 class _Bytes:
     """A path to read at will: the user's file, or a temporary copy that goes when this does."""
 
@@ -94,13 +101,6 @@ class _Bytes:
     def starts(self, pattern: bytes) -> bool:
         with open(self.path, "rb") as file:
             return bool(re.match(pattern, file.read(8), re.DOTALL))
-
-    def refuse_seam(self, seam: bytes, last_file: int = 0) -> None:
-        """Readers see only the last of files that `cat` joined. It is at least so many bytes."""
-        with pa.OSFile(self.path) as file:
-            for start in range(0, file.size() - last_file, _BLOCK):
-                if seam in file.read_at(_BLOCK + len(seam), start):
-                    raise InputError(_END_TO_END)
 
     def replace(self, blocks: Iterable[bytes]) -> None:
         folder = tempfile.mkdtemp(prefix="aucplug-")
@@ -155,20 +155,23 @@ class File:
 
     def _typed(self, titles: list[str]) -> Iterator[Any]:
         """The schema of a Parquet or Arrow file, and then its batches."""
-        if self._file.starts(b"PAR1"):
-            # Without these settings the reader holds a whole row group, or the whole file.
-            with pq.ParquetFile(self._file.path, pre_buffer=False, buffer_size=_BLOCK) as file:
-                yield file.schema_arrow
-                groups = map(file.metadata.row_group, range(file.num_row_groups))
-                pages = (group.column(group.num_columns - 1).data_page_offset for group in groups)
-                self._file.refuse_seam(b"PAR1PAR1\x15", max(pages, default=0))
-                yield from file.iter_batches(values.BATCH_ROWS, columns=titles)
-            return
         with pa.OSFile(self._file.path) as stream:
+            if self._file.starts(b"PAR1"):
+                # Without these settings the reader holds a whole row group, or the whole file.
+                file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=_BLOCK)
+                yield file.schema_arrow
+                # Asking where an encrypted column lies aborts Python. Its footer has a signature.
+                footer = int.from_bytes(stream.read_at(4, stream.size() - 8), "little")
+                count = file.num_row_groups if footer == file.metadata.serialized_size else 0
+                groups = map(file.metadata.row_group, range(count))
+                pages = (group.column(group.num_columns - 1).data_page_offset for group in groups)
+                _refuse_seam(stream, b"PAR1PAR1\x15", max(pages, default=0))
+                yield from file.iter_batches(values.BATCH_ROWS, columns=titles)
+                return
             indexed = self._file.starts(b"ARROW1")
             yield (file := (pa.ipc.open_file if indexed else pa.ipc.open_stream)(stream)).schema
             if indexed:
-                self._file.refuse_seam(b"\0ARROW1ARROW1\0\0")
+                _refuse_seam(stream, b"\0ARROW1ARROW1\0\0")
             for batch in map(file.get_batch, range(file.num_record_batches)) if indexed else file:
                 batch.select(titles).validate(full=True)
                 yield batch

@@ -114,14 +114,11 @@ class Reader:
 
         is_condition = not having(label := self._roles.label) and re.search(_LIKE_SQL, label)
         names = [*self._names, *(_condition(label).names if is_condition else [label])]
-        for name in self._roles.by:
-            names += [name] if having(name) else name.split(",")
+        names += [part for by in self._roles.by for part in ([by] if having(by) else by.split(","))]
         for name in names:
             if ways := [f"{join.pattern}.{join.title(name)}" for join in having(name)[1:]]:
                 raise InputError(f"several files of --join have {name!r}; write, say, {ways[0]}")
-        return {
-            name: next(iter(having(name)), file) for name in names
-        }  # which refuses what it lacks
+        return {name: (having(name) or [file])[0] for name in names}  # it refuses what it lacks
 
     def _rows(self) -> Iterator[tuple[str, Rows]]:
         options, waiting = self._options, []

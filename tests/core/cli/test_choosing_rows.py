@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow.parquet import encryption
 
 from aucplug.cli import files
 from tests import oracle
@@ -84,6 +85,25 @@ def test_typed_files_end_to_end_are_not_read_as_one(cli, columns, monkeypatch, w
 def test_ids_that_spell_a_formats_mark_are_no_seam(cli, columns, writer):
     columns["g"] = [["PAR1", "ARROW1"][user % 2] for user in columns["g"]]
     Path("p").write_bytes(typed_bytes(writer, pa.table(columns)))
+    assert_right(cli.json(f"score p {ROLES}"), columns)
+
+
+class KeysInTheClear(encryption.KmsClient):
+    def wrap_key(self, key, _):
+        return key.hex()
+
+    def unwrap_key(self, key, _):
+        return bytes.fromhex(key)
+
+
+def test_parquet_may_have_encrypted_columns_that_are_not_asked_for(cli, columns):
+    hidden = encryption.EncryptionConfiguration(
+        "footer", column_keys={"key": ["email"]}, plaintext_footer=True
+    )
+    keys = encryption.CryptoFactory(lambda _: KeysInTheClear())
+    properties = keys.file_encryption_properties(encryption.KmsConnectionConfig(), hidden)
+    table = pa.table(columns | {"email": columns["g"]})
+    pq.write_table(table, "p", encryption_properties=properties)
     assert_right(cli.json(f"score p {ROLES}"), columns)
 
 
