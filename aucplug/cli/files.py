@@ -165,7 +165,7 @@ class File:
                 count = file.num_row_groups if footer == file.metadata.serialized_size else 0
                 groups = map(file.metadata.row_group, range(count))
                 pages = (group.column(group.num_columns - 1).data_page_offset for group in groups)
-                _refuse_seam(stream, b"PAR1PAR1\x15", max(pages, default=0))
+                _refuse_seam(stream, b"\0PAR1PAR1\x15", max(pages, default=0))
                 yield from file.iter_batches(values.BATCH_ROWS, columns=titles)
                 return
             indexed = self._file.starts(b"ARROW1")

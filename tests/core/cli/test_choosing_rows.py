@@ -88,6 +88,14 @@ def test_ids_that_spell_a_formats_mark_are_no_seam(cli, columns, writer):
     assert_right(cli.json(f"score p {ROLES}"), columns)
 
 
+def test_a_page_that_ends_in_the_mark_twice_is_no_seam(cli, columns):
+    table = pa.table({"site": ["PAR1"] * len(columns["y"])} | columns)
+    packed = {"site": "DELTA_LENGTH_BYTE_ARRAY"}
+    pq.write_table(table, "p", compression="none", use_dictionary=False, column_encoding=packed)
+    assert b"PAR1PAR1\x15" in Path("p").read_bytes()
+    assert_right(cli.json(f"score p {ROLES}"), columns)
+
+
 class KeysInTheClear(encryption.KmsClient):
     def wrap_key(self, key, _):
         return key.hex()
