@@ -123,13 +123,17 @@ def of_step(value: Any) -> Any:
     return value.as_subclass(_StepValue)
 
 
+def _judge_logging(run: Any, name: str, averaged: bool) -> None:
+    if averaged:
+        raise InputError(f"{name!r} is logged from each batch, but {MEAN_OF_BATCHES}")
+    run.logs_batch_values = True
+
+
 def _refuse_a_mean() -> None:
     """Raise if `self.log` is the caller, and will average what it is given."""
     call = _locals(".core.module", "log")
-    if call.get("on_epoch"):
-        raise InputError(f"{call['name']!r} is logged from each batch, but {MEAN_OF_BATCHES}")
-    if call.get("on_epoch") is False:
-        call["self"].trainer.logs_batch_values = True
+    if call.get("on_epoch") is not None:
+        _judge_logging(call["self"].trainer, call["name"], call["on_epoch"])
 
 
 class _StepValue(Tensor):
@@ -173,39 +177,53 @@ class _StepNumber(float):
 
 
 class _FloatWatch:
-    """Stands before the `log` of a loop's results, since `float()` strips a value of any mark.
+    """Stands before the `log` of one run of a loop, since `float()` strips a value of any mark.
 
-    A logged number is taken for the batch's value once it has equalled two different ones, and
-    has never been anything else. One alone may be chance.
+    A logged number is taken for the batch's value if it has equalled two different ones, and has
+    never been anything else. A loss may do so too, so a run that computes a metric is let be.
     """
 
-    def __init__(self, results: Any, run: int) -> None:
-        self.results, self.run, self.step = results, run, 0
-        self.floats: list[float] = []  # taken of values in this step
-        self.echoes: dict[str, set[float]] = {}  # by logged name
+    def __init__(self, loop: Any) -> None:
+        self.loop, self.run, self.step, self.computed = loop, _run_of(loop), 0, False
+        self.floats: list[float] = []  # taken of values in that step
+        self.echoes: dict[tuple[str, bool], set[float]] = {}  # by name, and whether it is averaged
         self.cleared: set[str] = set()
 
     @staticmethod
     def over(loop: Any) -> "_FloatWatch":
-        results, run, step = loop._results, _run_of(loop), loop.batch_progress.total.ready
-        if getattr(results.log, "run", None) != run:
-            results.log = _FloatWatch(results, run)
-        watch: _FloatWatch = results.log
-        if watch.step != step:
+        if not hasattr(loop, "float_watch") or loop.float_watch.run != _run_of(loop):
+            new = loop.float_watch = _FloatWatch(loop)
+            loop._results.log, loop._on_evaluation_end = new.log, new.end
+        watch: _FloatWatch = loop.float_watch
+        if watch.step != (step := loop.batch_progress.total.ready):
             watch.step, watch.floats = step, []
         return watch
 
-    @compiler.disable  # type: ignore[untyped-decorator]
-    def __call__(self, hook: str, name: str, value: Any, **options: Any) -> None:
-        if self.floats and isinstance(value, Tensor) and name not in self.cleared:
-            number, echoes = value.item(), self.echoes.setdefault(name, set())
-            if number in tensor(self.floats, dtype=value.dtype).tolist():
-                echoes.add(number)
+    def log(self, hook: str, name: str, value: Any, **options: Any) -> None:
+        if compiler.is_compiling():  # as a decorator, this would add seconds to our import
+            return compiler.disable(self.log)(hook, name, value, **options)  # type: ignore[no-untyped-call, no-any-return]
+        fresh = self.step == self.loop.batch_progress.total.ready and name not in self.cleared
+        if fresh and isinstance(value, Tensor) and value.is_floating_point():
+            if (number := value.item()) in tensor(self.floats, dtype=value.dtype).tolist():
+                self.echoes.setdefault((name, options["on_epoch"]), set()).add(number)
             elif not isnan(number):
                 self.cleared.add(name)
-            if len(echoes) > 1 and name not in self.cleared:
-                _refuse_a_mean()
-        type(self.results).log(self.results, hook, name, value, **options)
+        type(self.loop._results).log(self.loop._results, hook, name, value, **options)
+
+    def end(self) -> None:
+        type(self.loop)._on_evaluation_end(self.loop)
+        if self.computed or self.run != _run_of(self.loop):
+            return
+        for (name, averaged), numbers in self.echoes.items():
+            if len(numbers) > 1 and name not in self.cleared:
+                _judge_logging(self.loop.trainer, name, averaged)
+
+
+def note_computing() -> None:
+    """Note that the run of validation or testing, if any, has a value of all its batches."""
+    loop: Any = _locals(".loops.evaluation_loop").get("self")
+    if hasattr(loop, "float_watch") and _stepping_loop() is None:
+        loop.float_watch.computed = True
 
 
 def _logged_names(results: Any, metric: Any, key: str | None) -> set[str]:

@@ -254,6 +254,7 @@ class Metric(torchmetrics.Metric):
         if torch.compiler.is_compiling():
             return _untraced(Metric._over_all_ranks, self, alone, together)
         vars(self)["_unread_run"] = None
+        lightning_host.note_computing()
         try:
             if self._syncs(self._to_sync and not self._is_synced):
                 return together(self._state, self._ranks())

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 UNKNOWN = -1  # in place of a padding that cannot be found among the rows
 
@@ -58,7 +58,7 @@ class Census:
 
     def __init__(self, kind: type) -> None:
         self._kind = kind
-        self._known: WeakSet[Any] = WeakSet()
+        self._known = WeakValueDictionary[int, Any]()  # by id, as a subclass may have no hash
         self._other_references = 0
 
     def _count_others(self) -> int:
@@ -67,6 +67,6 @@ class Census:
     def __call__(self) -> list[Any]:
         # Each instance refers to its class, so the slow search is needed only after a new one.
         if self._count_others() != self._other_references:
-            self._known = WeakSet(alive(self._kind))
+            self._known = WeakValueDictionary({id(one): one for one in alive(self._kind)})
             self._other_references = self._count_others()
-        return list(self._known)
+        return list(self._known.values())

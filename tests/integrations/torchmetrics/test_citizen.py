@@ -289,3 +289,8 @@ def test_a_missing_host_names_the_extra():
     code = "import sys; sys.modules['torch'] = None; import aucplug_torchmetrics"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "aucplug[torchmetrics]" in result.stderr
+
+
+def test_importing_does_not_load_the_compiler():
+    code = "import sys, aucplug_torchmetrics; sys.exit('torch._dynamo' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

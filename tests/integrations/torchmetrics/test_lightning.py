@@ -7,11 +7,12 @@ import pytest
 import torch
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
+from sklearn.metrics import log_loss
 from torch.utils.data import DataLoader, DistributedSampler
 
 import aucplug_torchmetrics as at
 from aucplug import AUC, CalibrationRatio, InputError, LogLoss
-from aucplug_torchmetrics import lightning_host
+from aucplug_torchmetrics import lightning_host, torch_host
 from aucplug_torchmetrics.steps import Step
 from tests.integrations.torchmetrics import tasks
 from tests.integrations.torchmetrics.fitting import (
@@ -116,9 +117,13 @@ def validate(log, runs=1, **loader):
         (lambda model, value: model.log_dict({"x": (100 * value).cpu().item()}), 1),
         (lambda model, value: model.log("x", float(value)), 1),
         (lambda model, value: model.log_dict({"y": 0.5, "x": float(100 * value)}), 1),
+        (lambda model, _: model.log("x", float(model.metric.compute())), 1),
         (lambda model, value: model.log("x", round(float(value), 3)), 2),
     ],
-    ids=["value", "scaled", "running", "item", "scaled item", "float", "scaled float", "rounded"],
+    ids=[
+        *("value", "scaled", "running", "item", "scaled item"),
+        *("float", "scaled float", "running float", "rounded"),
+    ],
 )
 def test_a_mean_of_batches_is_refused(log, runs):
     with pytest.raises(InputError, match="a mean of batches is not the epoch's value"):
@@ -149,6 +154,50 @@ def test_a_float_that_is_not_averaged_is_let_be():
         model.log("x", shown[0], batch_size=1)  # which equals one batch's value by chance
 
     assert validate(log_another_number) == [{"x": pytest.approx(shown[0])}]
+
+
+class ShowsItsLoss(L.LightningModule):
+    """The mean of its loss is sound, though the loss is each batch's value of the metric too."""
+
+    def __init__(self, logs_the_metric):
+        super().__init__()
+        self.metric, self.logs_the_metric = at.Metric(LogLoss()), logs_the_metric
+
+    def validation_step(self, batch):
+        self.log("shown", float(self.metric(*batch)), prog_bar=True)
+        self.log("loss", torch.nn.functional.binary_cross_entropy(*batch).float())
+        if self.logs_the_metric:
+            self.log("x", self.metric)
+
+    def on_validation_epoch_end(self):
+        if not self.logs_the_metric:
+            self.log("x", self.metric.compute())
+
+
+@pytest.mark.parametrize("logs_the_metric", [True, False])
+def test_floats_may_be_averaged_beside_the_epochs_value(logs_the_metric):
+    scores, labels = [0.9, 0.2, 0.6, 0.7, 0.4, 0.3], [1.0, 0.0, 0.0, 1.0, 1.0, 0.0]
+    rows = DataLoader(list(zip(scores, labels, strict=True)), 2)
+    [logged] = trainer().validate(ShowsItsLoss(logs_the_metric), rows, verbose=False)
+    assert logged == pytest.approx(dict.fromkeys(["shown", "loss", "x"], log_loss(labels, scores)))
+
+
+@pytest.mark.filterwarnings("ignore:You called `self.log")
+def test_a_count_may_be_logged_beside_a_float_that_is_nan():
+    def log(model, value):
+        float(value * torch.nan)
+        model.log("count", torch.tensor(3), batch_size=1)
+
+    assert validate(log) == [{"count": 3}]
+
+
+def test_a_sampler_is_found_though_it_has_no_hash():
+    class Comparable(DistributedSampler):
+        def __eq__(self, other):
+            return self is other
+
+    sampler = Comparable(range(997), 4, 0)
+    assert (len(sampler), 3) in torch_host.padded_loaders()
 
 
 def test_what_we_read_of_the_evaluation_loop():
