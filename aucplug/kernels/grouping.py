@@ -39,7 +39,8 @@ def mix(key: int) -> int:
 @kernel
 def _find_parts(keys: Array, bits: int, parts: Array) -> None:
     for row in range(len(keys)):
-        parts[row] = mix(keys[row]) >> at(64 - bits)
+        key = at(keys[row])  # half of `mix` is enough for the top bits
+        parts[row] = ((key ^ (key >> at(32))) * at(0x9E3779B97F4A7C15)) >> at(64 - bits)
 
 
 @kernel
