@@ -100,18 +100,48 @@ def _precision_cells(table: Array) -> float:
     return value
 
 
-def _influences(
-    rare: Array, scores: Array, weights: Array | None, slopes: Callable[[Array], float]
-) -> tuple[float, Array]:
-    """`slopes` turns the cells' weights into the value's slopes in them, and returns the value."""
+def _cells(rare: Array, scores: Array) -> tuple[Array, Array]:
+    """The cuts, and each row's cell."""
     rows, rare = len(scores), frozen(rare)
     cuts = np.concatenate(over_rows(lambda part: scores[part].compress(rare[part]), rows))
     sort_in_place(cuts)
     cuts = cuts[: _distinct(cuts)]
-    tree, size = search_tree(cuts), 3 * len(cuts) + 3
-    cells, out = np.empty(rows, np.uint32 if size < 1 << 32 else np.uint64), np.empty(rows)
+    tree = search_tree(cuts)
+    cells = np.empty(rows, np.uint32 if 3 * len(cuts) + 3 < 1 << 32 else np.uint64)
     over_rows(lambda part: _find_cells(tree, rare[part], scores[part], cells[part]), rows)
-    table = sum_by_cell(cells, weights, size)
+    return cuts, cells
+
+
+@kernel
+def _weigh_cells(cells: Array, weights: Array, sums: Array) -> None:
+    """`sum_by_cell` that keeps what rounding loses, for values that order must not move."""
+    for row in range(len(cells)):
+        cell = cells[row]
+        sums[cell, 0], sums[cell, 1] = add(sums[cell, 0], sums[cell, 1], weights[row])
+
+
+def weighted_outline(positive: Array, scores: Array, weights: Array) -> Array:
+    """`curves.outline` of weighted rows, of which one or more are positive."""
+    cuts, cells = _cells(positive, scores)
+    sums = np.zeros((3 * len(cuts) + 3, 2))
+    _weigh_cells(cells, frozen(weights), sums)
+    table, out = sums[:, 0] + sums[:, 1], np.zeros((3, 2 * len(cuts) + 1))
+    out[0, 1::2], out[1, 1::2], out[2, 1::2] = cuts, table[1:-3:3], table[2:-3:3]
+    with np.errstate(over="ignore"):  # a gap's rows stand just beside a cut
+        out[0, 0], out[0, 2::2] = (
+            np.nextafter(out[0, 1], -np.inf),
+            np.nextafter(out[0, 1::2], np.inf),
+        )
+    out[1, ::2] = table[::3]
+    return out.compress(out[1] + out[2] > 0, axis=1)
+
+
+def _influences(
+    rare: Array, scores: Array, weights: Array | None, slopes: Callable[[Array], float]
+) -> tuple[float, Array]:
+    """`slopes` turns the cells' weights into the value's slopes in them, and returns the value."""
+    (cuts, cells), rows = _cells(rare, scores), len(scores)
+    table, out = sum_by_cell(cells, weights, 3 * len(cuts) + 3), np.empty(rows)
     value = slopes(table)
     over_rows(
         lambda p: _read_cells(table, cells[p], None if weights is None else weights[p], out[p]),

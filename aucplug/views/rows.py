@@ -70,7 +70,7 @@ class RowView:
     @property
     def outline(self) -> ScoreTable:
         """A quicker table with the same curves' shapes and areas, but not all their thresholds."""
-        return self.shared(_table if self.batch.weights is not None else _outline)
+        return self.shared(_outline)
 
     @property
     def groups(self) -> GroupView:

@@ -12,6 +12,7 @@ from aucplug.inputs.labels import Label, check_pos_label
 from aucplug.inputs.settings import check_fraction, check_share
 from aucplug.kernels import curves, pairs, tally
 from aucplug.kernels.jit import Array, frozen
+from aucplug.kernels.placements import weighted_outline
 from aucplug.kernels.spans import Spans, flattened
 from aucplug.state.buckets import Buckets
 from aucplug.table import Table
@@ -84,9 +85,13 @@ class ScoreTable:
 
     @classmethod
     def outline(cls, batch: Batch) -> Self:
-        """A table of unweighted rows with the areas of `of(batch)`, but not all its thresholds."""
-        negatives, positives = pairs.sorted_classes(batch.positive, batch.scores)
-        rows = curves.outline(negatives, positives)
+        """A table with the areas of `of(batch)`, but not all its thresholds."""
+        if batch.weights is None:
+            rows = curves.outline(*pairs.sorted_classes(batch.positive, batch.scores))
+        elif len(batch) >= 1 << 14 and 0 < 4 * np.count_nonzero(batch.positive) <= len(batch):
+            rows = weighted_outline(batch.positive, batch.scores, batch.weights)
+        else:  # sorting all the rows is as quick
+            return cls.of(batch)
         scores = rows[0]
         return cls(scores, scores, rows[1], rows[2])
 

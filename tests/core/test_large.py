@@ -9,7 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
+from scipy.stats import rankdata
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import aucplug
 from aucplug import AUC, GAUC, BucketedAUC, PrecisionWarning
@@ -234,3 +235,27 @@ def test_memory_per_row(kind, ids, bytes_per_row):
 
 def test_bucketed_memory_is_fixed():
     assert max(memory_of(BucketedAUC(), None, repeats=6)) < 16e6
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [*SCORES.values(), np.where(abs(SIGNAL) > 2, SIGNAL * np.inf, SIGNAL)],
+    ids=[*SCORES, "infinite"],
+)
+def test_weighted_outline_has_the_curves_of_the_whole_table(scores):
+    rows = slice(None, None, 10)
+    labels, scores = LABELS[rows] & (np.arange(ROWS // 10) % 3 == 0), scores[rows]
+    weights = np.where(np.arange(len(labels)) % 7, WEIGHTS[rows], 0)
+    table = aucplug.AUC().update(labels, scores, sample_weight=weights).table()
+    ranks = rankdata(scores)  # scikit-learn takes no infinite score
+    expected = {
+        aucplug.AveragePrecision(): average_precision_score(labels, ranks, sample_weight=weights),
+        aucplug.AUC(max_fpr=0.1): roc_auc_score(labels, ranks, sample_weight=weights, max_fpr=0.1),
+        aucplug.KS(): table.ks(),
+        aucplug.TopAUC(0.5): table.top_auc(0.5),
+        aucplug.RecallAtFPR(0.1): table.recall_at_fpr(0.1),
+        aucplug.RecallAtPrecision(0.1): table.recall_at_precision(0.1),
+    }
+    for metric, value in expected.items():
+        found = metric.update(labels, scores, sample_weight=weights).compute()
+        assert found == pytest.approx(value, abs=1e-12), metric
