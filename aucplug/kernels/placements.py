@@ -133,6 +133,7 @@ def weighted_outline(positive: Array, scores: Array, weights: Array) -> Array:
             np.nextafter(out[0, 1::2], np.inf),
         )
     out[1, ::2] = table[::3]
+    out[1, -1] += table[-2]  # an infinite score above every cut ties with the padding
     return out.compress(out[1] + out[2] > 0, axis=1)
 
 

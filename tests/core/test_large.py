@@ -239,8 +239,12 @@ def test_bucketed_memory_is_fixed():
 
 @pytest.mark.parametrize(
     "scores",
-    [*SCORES.values(), np.where(abs(SIGNAL) > 2, SIGNAL * np.inf, SIGNAL)],
-    ids=[*SCORES, "infinite"],
+    [
+        *SCORES.values(),
+        np.where(abs(SIGNAL) > 2, SIGNAL * np.inf, SIGNAL),
+        np.where(~LABELS & (abs(SIGNAL) > 2), SIGNAL * np.inf, SIGNAL),
+    ],
+    ids=[*SCORES, "infinite", "only negatives infinite"],
 )
 def test_weighted_outline_has_the_curves_of_the_whole_table(scores):
     rows = slice(None, None, 10)
