@@ -1,4 +1,6 @@
 # Each target makes the virtual environment and installs what it needs.
+# That is made with PYTHON if it is set, or else with the version in .python-version if it is there.
+VENV_PYTHON := $(or $(PYTHON),$(shell command -v python$$(cat .python-version)),python3)
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -36,9 +38,8 @@ $(VENV)/.gpu: $(VENV)/.pip pyproject.toml
 	touch $@
 
 $(VENV)/.pip:
-	@$(PYTHON) -c 'import sys; sys.exit("aucplug needs Python 3.11 or later: set PYTHON" if sys.version_info < (3, 11) else 0)'
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	@$(VENV_PYTHON) -c 'import sys; sys.exit("aucplug needs Python 3.14 or later: set PYTHON" if sys.version_info < (3, 14) else 0)'
+	$(VENV_PYTHON) -m venv $(VENV)
 	touch $@
 
 $(VENV)/.demo: $(VENV)/.pip pyproject.toml

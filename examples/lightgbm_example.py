@@ -25,7 +25,7 @@ print(f"cv: round {len(means)}, mean GAUC {means[-1]:.4f}")
 model = lgb.LGBMClassifier(n_estimators=300, verbose=-1).fit(
     train.features,
     train.liked,
-    eval_X=valid.features,  # before LightGBM 4.7: eval_set=[(valid.features, valid.liked)]
+    eval_X=valid.features,
     eval_y=valid.liked,
     callbacks=[al.early_stopping(GAUC(), rounds=20, min_rounds=10, group_id=valid.student)],
 )

@@ -3,13 +3,11 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
-Value = TypeVar("Value")
 
-
-class PerObject(WeakKeyDictionary[Any, Value]):
+class PerObject[Value](WeakKeyDictionary[Any, Value]):
     """A value for each of a host's objects, freed with it. Copies and pickles come out empty.
 
     Hosts keep metrics and callbacks inside fitted models, which must carry no rows or ids.

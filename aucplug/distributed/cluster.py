@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from aucplug.errors import InputError
 from aucplug.evaluation.request import column_names
 
-Result = TypeVar("Result")
-
 # One column, or several: the parts of a composite id, or the columns of a PerColumn metric.
-Names: TypeAlias = str | int | Sequence[str | int]
+type Names = str | int | Sequence[str | int]
 
 
 def arguments_of(label: Any, score: Any, group_id: Any, sample_weight: Any) -> dict[str, list[Any]]:
@@ -78,14 +76,14 @@ class Cluster(Protocol):
     def sample(self, one_in: int) -> "Cluster":
         """About one in so many of the rows."""
 
-    def fold(
+    def fold[Result](
         self,
         start: Callable[[Iterable[Chunk]], Result],
         merge: Callable[[Iterable[Result]], Result],
     ) -> Result:
         """Call `start` on each partition's chunks, and `merge` the results in a tree."""
 
-    def shuffle(
+    def shuffle[Result](
         self,
         split: Callable[..., list[tuple[int, bytes]]],
         finish: Callable[[int, Iterable[bytes]], Result],

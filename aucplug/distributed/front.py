@@ -7,7 +7,6 @@ from typing import Any
 
 from aucplug.distributed import plan
 from aucplug.distributed.cluster import Cluster, Names, arguments_of
-from aucplug.distributed.plan import AnyMetric
 from aucplug.distributed.tables import table
 from aucplug.errors import InputError
 from aucplug.evaluation.request import Request
@@ -78,7 +77,7 @@ class Front:
         cluster = self.open(frame, arguments, request.metrics.metrics, dict)
         return table(cluster, request, judge, strict)
 
-    def aggregate(
+    def aggregate[AnyMetric: Metric | MetricSet](
         self,
         frame: Any,
         metric: AnyMetric,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from aucplug.distributed.cells import Scored
 from aucplug.distributed.cluster import Chunk, Cluster, across_partitions, located
@@ -13,10 +13,8 @@ from aucplug.inputs.categories import text_order
 from aucplug.metrics.base import Metric, RowMetric
 from aucplug.metrics.metric_set import MetricSet, outcome, settle_named
 
-AnyMetric = TypeVar("AnyMetric", bound=Metric | MetricSet)
 
-
-def settings_of(metric: AnyMetric) -> AnyMetric:
+def settings_of[AnyMetric: Metric | MetricSet](metric: AnyMetric) -> AnyMetric:
     """`metric` with no rows, ready to be sent to workers."""
     if not isinstance(metric, Metric | MetricSet):
         raise InputError(f"metric is {metric!r}; pass an aucplug metric, such as AUC()")
@@ -55,7 +53,7 @@ def _merge(metric: Any, states: Iterable[Any]) -> Any:
     return merged
 
 
-def aggregate(cluster: Cluster, metric: AnyMetric) -> AnyMetric:
+def aggregate[AnyMetric: Metric | MetricSet](cluster: Cluster, metric: AnyMetric) -> AnyMetric:
     """A new metric that holds all the cluster's rows, from one pass and a tree of merges."""
     if _keeps_rows(cluster, metric):
         raise InputError(

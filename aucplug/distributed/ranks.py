@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from aucplug.distributed.cluster import Chunk, Result
+from aucplug.distributed.cluster import Chunk
 from aucplug.errors import InputError
 
 # A rank takes in its share in rounds, so that finishing needs memory for one round only.
@@ -29,7 +29,7 @@ class Ranks(Protocol):
         """Send `data[i]` to rank `i`, and return what each rank sent to this one."""
 
 
-def on_every_rank(ranks: Ranks, work: Callable[[], Result]) -> list[Result]:
+def on_every_rank[Result](ranks: Ranks, work: Callable[[], Result]) -> list[Result]:
     """Each rank's result. If any rank fails, all raise its error, so that none is left waiting."""
     try:
         outcome: tuple[Any, Exception | None] = work(), None
@@ -84,7 +84,7 @@ class RankCluster:
     def sample(self, one_in: int) -> "RankCluster":
         return replace(self, one_in=one_in)
 
-    def fold(
+    def fold[Result](
         self,
         start: Callable[[Iterable[Chunk]], Result],
         merge: Callable[[Iterable[Result]], Result],
@@ -100,7 +100,7 @@ class RankCluster:
         slots = round_ends.searchsorted(middles).tolist()
         return {key: divmod(slot, self.rounds) for key, slot in zip(keys, slots, strict=True)}
 
-    def shuffle(
+    def shuffle[Result](
         self,
         split: Callable[..., list[tuple[int, bytes]]],
         finish: Callable[[int, Iterable[bytes]], Result],

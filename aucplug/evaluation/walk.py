@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +19,8 @@ from aucplug.statistics.spread import Sampling
 from aucplug.statistics.verdicts import Cell, Judge
 from aucplug.views.rows import RowView, rescored
 
-Read = TypeVar("Read")
 
-
-def walk(
+def walk[Read](
     rows: Checked,
     metrics: Sequence[Metric],
     read: Callable[[Metric, list[RowView]], Read],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from aucplug.kernels.threads import uninterrupted
 
 Array = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # `values[at(i)]`: an unsigned index spares a hot loop Numba's test for negative ones.
 at: Any = np.uint64
@@ -59,7 +58,7 @@ def instruction(function: Callable[..., Any]) -> Any:
     return _Instruction(function)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` with Numba when it is first called."""
     return cast(Function, _Kernel(function))
 

@@ -6,10 +6,7 @@ from _thread import LockType, start_new_thread
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 # Below this many rows each, starting a thread costs more than it saves.
 ROWS_PER_THREAD = 150_000
@@ -36,7 +33,7 @@ def spans(length: int, count: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
 
 
-def _share(
+def _share[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], helpers: int, take_part: bool
 ) -> list[Result]:
     """Work through `items` on new threads. After any failure, wait for the items already begun."""
@@ -78,21 +75,23 @@ def _share(
     return results
 
 
-def run(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def run[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> list[Result]:
     """`[function(item) for item in items]`, with each thread taking the next free item."""
     if threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
     return _share(function, items, min(threads, len(items)) - 1, take_part=True)
 
 
-def uninterrupted(function: Callable[..., Result], *arguments: Any) -> Result:
+def uninterrupted[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     """`function(*arguments)`, with Ctrl-C held until it ends: only the main thread gets it."""
     if threading.get_ident() != threading.main_thread().ident:
         return function(*arguments)
     return _share(lambda given: function(*given), [arguments], 1, take_part=False)[0]
 
 
-def over_rows(function: Callable[[slice], Result], rows: int) -> list[Result]:
+def over_rows[Result](function: Callable[[slice], Result], rows: int) -> list[Result]:
     """Call `function` on one slice of the rows per thread."""
     threads = thread_count(rows)
     if threads == 1:
@@ -100,14 +99,14 @@ def over_rows(function: Callable[[slice], Result], rows: int) -> list[Result]:
     return run(function, spans(rows, threads), threads)
 
 
-def over_chunks(function: Callable[[slice], Result], rows: int) -> list[Result]:
+def over_chunks[Result](function: Callable[[slice], Result], rows: int) -> list[Result]:
     """As `over_rows`, in slices short enough for their temporaries to reuse each other's memory."""
     if rows < _CHUNK_ROWS:
         return [function(slice(0, rows))]
     return run(function, spans(rows, rows // _CHUNK_ROWS + 1), thread_count(rows))
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """`items`, none of them None, each made on another thread while the caller uses the last."""
     from concurrent.futures import ThreadPoolExecutor
 

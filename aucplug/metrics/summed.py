@@ -56,7 +56,7 @@ class SumMetric(Metric):
             return [len(rows), *map(_total, terms)]
 
         chunks = spans(len(batch), len(batch) // _CHUNK_ROWS + 1)
-        return np.array(run(of_chunk, chunks, thread_count(len(batch))), np.float64).sum(axis=0)  # type: ignore[no-any-return]
+        return np.array(run(of_chunk, chunks, thread_count(len(batch))), np.float64).sum(axis=0)
 
     def value_of_sums(self, sums: Array) -> float:
         """`from_sums`, raising UndefinedMetricError where there is no value."""

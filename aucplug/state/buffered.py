@@ -1,6 +1,6 @@
 """Let small batches wait, for a summary that is costly to rebuild."""
 
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self
 
 from aucplug.inputs.batch import Batch
 from aucplug.inputs.labels import Label, same_negative, stored_negative
@@ -24,10 +24,7 @@ class Summary(Protocol):
     def restored(self, stored: dict[str, Any]) -> Self: ...
 
 
-Kept = TypeVar("Kept", bound=Summary)
-
-
-class Buffered(NamedTuple, Generic[Kept]):
+class Buffered[Kept: Summary](NamedTuple):
     """A summary, and the rows that are not yet in it."""
 
     summary: Kept

@@ -1,7 +1,7 @@
 """An interval for any metric, and a comparison of any two models."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from aucplug.statistics.results import Comparison, Interval
 from aucplug.statistics.sampling import RESAMPLES, sampling_of
 from aucplug.statistics.verdicts import Cell, Judge
 from aucplug.views.rows import rescored
-
-Result = TypeVar("Result", Interval, Comparison)
 
 _MOST_SEEDS = 100
 _MOST_RESAMPLES = 1_000_000
@@ -81,7 +79,7 @@ def _cells(metric: Metric, batches: list[Batch], resamples: int, seed: int) -> l
     return [Cell(metric, sampling_of(metric, rescored(batches), *draws))]
 
 
-def _warned(result: Result) -> Result:
+def _warned[Result: (Interval, Comparison)](result: Result) -> Result:
     if math.isnan(result.low):
         warn(f"{result.note}; the interval is NaN", UndefinedMetricWarning)
     return result

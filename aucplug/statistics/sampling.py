@@ -132,7 +132,7 @@ def _from_influences(metric: Any, views: Sequence[RowView]) -> Sampling:
         parts = over_rows(
             lambda p: class_products(rows.positive[p], factors, *(a[p] for a in arrays)), len(rows)
         )
-        return np.sum(parts, axis=0)  # type: ignore[no-any-return]
+        return np.sum(parts, axis=0)
 
     covariance = np.empty((count, count))
     for one, other in combinations_with_replacement(range(1, count) or [0], 2):

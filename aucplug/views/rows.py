@@ -1,7 +1,7 @@
 """The rows as a formula sees them."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from aucplug.kernels.jit import Array, frozen
 from aucplug.state.segments import each_segment
 from aucplug.views.groups import GroupView, Layout
 from aucplug.views.score_table import ScoreTable, require_both_classes
-
-Shared = TypeVar("Shared")
 
 
 class RowView:
@@ -39,7 +37,7 @@ class RowView:
     def __len__(self) -> int:
         return len(self.batch)
 
-    def shared(self, make: Callable[..., Shared], *settings: Hashable) -> Shared:
+    def shared[Shared](self, make: Callable[..., Shared], *settings: Hashable) -> Shared:
         """`make(self, *settings)`, computed once for all the metrics that ask for it."""
         key = make, settings
         if key not in self._made:

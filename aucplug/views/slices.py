@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from aucplug.inputs.categories import read_categories
 from aucplug.kernels.partition import Partition
 from aucplug.kernels.threads import run, thread_count
 from aucplug.table import Table
-
-Result = TypeVar("Result")
 
 MOST_SLICES = 10_000
 # Work on fewer rows than this is mostly Python's, which threads only slow down.
@@ -58,7 +56,7 @@ class Slices:
             for part, span in zip(parts, self.spans, strict=True)
         ]
 
-    def map(self, function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+    def map[Result](self, function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
         """`function` of each slice's item, on several threads where no slice would use them."""
         sizes = np.diff(self.partition.starts)
         alone = [thread_count(size) > 1 or size < _FEWEST_THREADED_ROWS for size in sizes.tolist()]

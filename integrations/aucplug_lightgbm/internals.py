@@ -51,15 +51,14 @@ def add_results(env: CallbackEnv, folds: list[list[Any]]) -> dict[tuple[str, str
     assert env.evaluation_result_list is not None
     is_cv = isinstance(env.model, lgb.CVBooster)
     results: list[Any] = _agg_cv_result(folds) if is_cv else folds[0]
-    keys = [result[:2] for result in folds[0]]  # LightGBM 4.4 renames what it aggregates
     from_feval = {result[:2] for result in env.evaluation_result_list}
-    for (set_name, name), result in zip(keys, results, strict=True):
+    for result in results:
         if result[:2] not in from_feval:
             env.evaluation_result_list.append(result)
             if is_cv and (loop := running(cv)):  # cv fills what it returns before any callback
-                loop["results"][f"{set_name} {name}-mean"].append(result[2])
-                loop["results"][f"{set_name} {name}-stdv"].append(result[4])
-    return {key: result[2] for key, result in zip(keys, results, strict=True)}
+                loop["results"][f"{result[0]} {result[1]}-mean"].append(result[2])
+                loop["results"][f"{result[0]} {result[1]}-stdv"].append(result[4])
+    return {result[:2]: result[2] for result in results}
 
 
 def _callbacks() -> list[Any]:
@@ -113,11 +112,9 @@ class _Guided:
     def __call__(self, env: CallbackEnv) -> None:
         results = self.history[env.iteration] = env.evaluation_result_list or []
         silent = {name for name, direction in self.directions.items() if direction is None}
-        # In cv, LightGBM 4.4 puts the name of the set before that of the metric.
-        names = [row[1].split(" ", 1)[-1] if row[0] == "cv_agg" else row[1] for row in results]
-        if any(self.directions.get(name) is not None for name in names):
+        if any(self.directions.get(row[1]) is not None for row in results):
             silent |= self.unasked - self.directions.keys()
-        deciding = [row for row, name in zip(results, names, strict=True) if name not in silent]
+        deciding = [row for row in results if row[1] not in silent]
         if results and not deciding:
             raise InputError(
                 f"early stopping has only {', '.join(silent)} to follow, which is best neither "

@@ -9,7 +9,6 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.feature_selection._rfe import _rfe_single_fit
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model._logistic import _log_reg_scoring_path
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _fit_and_score, _score
 
 from aucplug import InputError
@@ -61,8 +60,7 @@ def is_selecting_features(scorer: Any) -> bool:
 def may_refit_on(name: str) -> bool:
     """Whether a search asks for this score, and chooses by `name` or cannot be seen not to."""
     fold = running(_fit_and_score)
-    # Before scikit-learn 1.9 a fold is not told its search, so workers cannot see it.
-    search = fold.get("caller") or running(BaseSearchCV.fit).get("self")
+    search = fold.get("caller")
     return bool(fold and fold["candidate_progress"]) and getattr(search, "refit", name) == name
 
 

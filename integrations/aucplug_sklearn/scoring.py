@@ -124,8 +124,7 @@ class scorer(internals.ScorerProtocol):
             return value if self.metric.higher_is_better else -value
         metrics = self.metric.members()
         for key in filter(internals.may_refit_on, metrics):
-            cure = "give refit the name of another metric, and before scikit-learn 1.9 omit n_jobs"
-            require_direction(metrics[key], cure)
+            require_direction(metrics[key], "give refit the name of another metric")
         return {
             key: -own if metric.higher_is_better is False else own
             for (key, metric), own in zip(metrics.items(), value.values(), strict=True)

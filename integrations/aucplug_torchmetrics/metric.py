@@ -73,10 +73,6 @@ class Metric(torchmetrics.Metric):
     _unread_run: int | None = None  # of validation, whose rows only `forward` has reported on
     _of_batch: State | None = None  # while `forward` runs, the rows of just that call
     _takes: ClassVar[type] = aucplug.Metric
-    __jit_unused_properties__: ClassVar[list[str]] = [
-        *torchmetrics.Metric.__jit_unused_properties__,
-        "metric_state",  # which TorchMetrics 1.0 does not list
-    ]
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import xgboost as xgb
 
@@ -12,8 +12,6 @@ from aucplug.boosting import EarlyStopping, Evaluator, Metrics, PerObject
 from aucplug_xgboost import internals
 from aucplug_xgboost.functions import results
 from aucplug_xgboost.matrices import targets_of
-
-Estimator = TypeVar("Estimator", bound="xgb.XGBModel")
 
 
 class evaluation(xgb.callback.TrainingCallback):
@@ -103,7 +101,7 @@ class early_stopping(EarlyStopping, evaluation):
         return model
 
 
-def fit(
+def fit[Estimator: xgb.sklearn.XGBModel](
     model: Estimator, X: Any, y: Any, *, eval_set: Sequence[tuple[Any, Any, Any]], **options: Any
 ) -> Estimator:
     """Fit a scikit-learn estimator whose evaluation sets have group ids, and return it.
@@ -121,7 +119,7 @@ def fit(
     **options
         Passed on to ``model.fit``, such as `sample_weight_eval_set` or `verbose`.
     """
-    if not isinstance(model, xgb.XGBModel) or hasattr(type(model), "client"):
+    if not isinstance(model, xgb.sklearn.XGBModel) or hasattr(type(model), "client"):
         raise InputError(
             f"fit takes an XGBoost estimator for one machine, not {type(model).__name__}; Dask's "
             "estimators cannot carry ids, so there use xgboost.dask.train with dask_groups"

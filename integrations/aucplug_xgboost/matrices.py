@@ -1,7 +1,7 @@
 """Group ids on a DMatrix, and what a metric reads from one."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xgboost as xgb
@@ -9,8 +9,6 @@ import xgboost as xgb
 from aucplug import GroupIds, InputError
 from aucplug.boosting import Targets, checked_ids
 from aucplug_xgboost.workers import shipped_ids
-
-Matrix = TypeVar("Matrix", bound=xgb.DMatrix)
 
 
 class _CarriesIds:
@@ -28,7 +26,7 @@ def _carrying_ids(kind: type) -> type:
     return kind if issubclass(kind, _CarriesIds) else type(kind.__name__, (_CarriesIds, kind), {})
 
 
-def with_groups(matrix: Matrix, group_id: Any) -> Matrix:
+def with_groups[Matrix: xgb.DMatrix](matrix: Matrix, group_id: Any) -> Matrix:
     """Give each row of `matrix` its group, and return the same matrix.
 
     The ids follow their rows into `slice` and the folds of `xgboost.cv`. They play no part in

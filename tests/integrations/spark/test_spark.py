@@ -92,7 +92,6 @@ def test_gauc(frame, group_id):
     assert value == pytest.approx(gauc_of(LOG, group_id), abs=1e-12)
 
 
-@pytest.mark.skipif(not hasattr(functions, "collate"), reason="collations came with Spark 4")
 @pytest.mark.parametrize("collation", ["UTF8_LCASE", "UNICODE_CI_AI_RTRIM"])
 def test_collated_ids_and_labels_group_as_in_spark(frame, collation):
     other = "upper({})" if collation == "UTF8_LCASE" else "concat(translate({}, 'éy', 'EY'), ' ')"
