@@ -155,7 +155,7 @@ class scorer(internals.ScorerProtocol):
             if name not in present:
                 raise InputError(
                     f"X, of type {type(X).__name__}, has no {kind} {name!r} to take group_id "
-                    "from; pass a frame that has it. Feature selectors and a pipeline's earlier "
+                    "from; pass a frame that has it. Some selectors and a pipeline's earlier "
                     f"steps turn X into an array: there leave out index and column, {_ROUTING}"
                 )
 

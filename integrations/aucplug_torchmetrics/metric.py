@@ -202,7 +202,6 @@ class Metric(torchmetrics.Metric):
         more |= self._ids_if_needed(dict(target))
         return preds, more.pop("target")
 
-    @torch.jit.unused
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Add a batch and return its own value: NaN, with no warning, if it has none."""
         if torch.compiler.is_compiling():
@@ -231,6 +230,8 @@ class Metric(torchmetrics.Metric):
 
     def compute(self) -> Any:
         """The value over all rows of all ranks, as a float64 scalar. Every rank must call it."""
+        if torch.compiler.is_compiling():
+            return _untraced(Metric.compute, self)
         value = self._as_result(self._over_all_ranks(State.value, ranks.value))
         if type(self).compute is Metric.compute:  # a subclass may turn the value round
             lightning_host.refuse_wrong_modes(self, self._directions(value))

@@ -77,7 +77,7 @@ def test_a_scikit_learn_search_on_named_classes(case):
     frame = pd.DataFrame(case.X, pd.Index(case.user, name="user"))
     search = GridSearchCV(
         LogisticRegression(),
-        {"C": [1]},
+        {"alpha": [1]},
         scoring=scorer(case.metric, index="user" if case.metric.needs_groups else None),
         cv=[(np.arange(len(frame)),) * 2],
         error_score="raise",

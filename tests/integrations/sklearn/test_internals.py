@@ -28,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 X, y, user = TRAIN.X[:, ::-1], TRAIN.y, TRAIN.user  # the last two columns have the signal
 INDEXED = pd.DataFrame(X, pd.Index(user, name="user"))
-MODEL, GRID = LogisticRegression(), {"C": [0.1, 1]}
+MODEL, GRID = LogisticRegression(), {"alpha": [10, 1]}
 CHOOSERS = {
     "search": lambda **options: GridSearchCV(MODEL, GRID, **options),
     "forward": lambda **options: SequentialFeatureSelector(
@@ -56,10 +56,15 @@ def test_ids_that_never_arrive_stop_the_whole_call(run):
         run(scorer(GAUC(), index="user"))
 
 
-@pytest.mark.parametrize("kind", ["forward", "elimination"])
-def test_a_selector_loses_the_index_and_the_cure_finds_the_features(kind):
+def test_elimination_keeps_the_index():
+    selector = CHOOSERS["elimination"](scoring=scorer(GAUC(), index="user"), cv=2).fit(INDEXED, y)
+    assert selector.get_support().tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("forward", INDEXED), ("elimination", X)])
+def test_a_selector_without_the_index_stops_and_the_cure_finds_the_features(kind, rows):
     with pytest.raises(InputError, match="enable_metadata_routing"):
-        CHOOSERS[kind](scoring=scorer(GAUC(), index="user")).fit(INDEXED, y)
+        CHOOSERS[kind](scoring=scorer(GAUC(), index="user")).fit(rows, y)
     with sklearn.config_context(enable_metadata_routing=True):
         selector = CHOOSERS[kind](scoring=scorer(GAUC()), cv=2).fit(INDEXED, y, group_id=user)
     assert selector.get_support().tolist() == [False, False, True, True]
@@ -79,13 +84,13 @@ def test_an_estimator_that_does_not_suit_the_metric_stops_a_search():
 
 class Diverging(LogisticRegression):
     def decision_function(self, X):
-        return super().decision_function(X) * (np.nan if self.C < 1 else 1)
+        return super().decision_function(X) * (np.nan if self.alpha > 1 else 1)
 
 
 def test_a_candidate_with_bad_scores_only_drops_out():
     with pytest.warns(UserWarning, match="Scoring failed|non-finite"):
         search = GridSearchCV(Diverging(), GRID, scoring=scorer(AUC())).fit(X, y)
-    assert search.best_params_ == {"C": 1}
+    assert search.best_params_ == {"alpha": 1}
 
 
 ONE_CLASS = [(np.arange(400), np.arange(400)), (np.arange(400), np.flatnonzero(y))]

@@ -15,7 +15,7 @@ from aucplug_sklearn import scorer
 from tests.integrations.boosters import TRAIN, Brier, rows
 
 X, y = TRAIN.X.astype(float), TRAIN.y
-NAMED, GRID = np.array(["no", "yes"])[y], {"C": [1e-4, 1]}
+NAMED, GRID = np.array(["no", "yes"])[y], {"alpha": [1e4, 1]}
 near = pytest.approx
 
 
@@ -34,14 +34,14 @@ def test_a_loss_is_negated_so_a_search_finds_the_lowest(metric, built_in):
     ours = GridSearchCV(LogisticRegression(), GRID, scoring=scorer(metric)).fit(X, NAMED)
     theirs = GridSearchCV(LogisticRegression(), GRID, scoring=built_in).fit(X, y)
     assert ours.cv_results_["mean_test_score"] == near(theirs.cv_results_["mean_test_score"])
-    assert ours.best_params_ == {"C": 1}
+    assert ours.best_params_ == {"alpha": 1}
 
 
 @pytest.mark.parametrize("from_logits", [False, True])
 def test_decision_values_are_neither_probabilities_nor_logits(from_logits):
     scoring = scorer(LogLoss(from_logits))
     with pytest.raises(InputError, match=r"no predict_proba.*CalibratedClassifierCV"):
-        GridSearchCV(LinearSVC(), GRID, scoring=scoring).fit(X, y)
+        GridSearchCV(LinearSVC(), {"C": [1]}, scoring=scoring).fit(X, y)
     model = CalibratedClassifierCV(LinearSVC()).fit(X, y)
     assert scoring(model, X, y) == near(get_scorer("neg_log_loss")(model, X, y))
 
@@ -103,7 +103,7 @@ def test_a_list_is_reported_whole_but_searched_only_on_a_metric_with_a_direction
     assert ours["test_log_loss"] == near(theirs["test_neg_log_loss"])
     assert ours["test_calibration_ratio"] == near(np.ones(5), abs=0.2)
     search = GridSearchCV(LogisticRegression(), GRID, scoring=scoring, refit="log_loss")
-    assert search.fit(X, y).best_params_ == {"C": 1}
+    assert search.fit(X, y).best_params_ == {"alpha": 1}
     for jobs in (None, 2):
         with pytest.raises(InputError, match="give refit the name of another"):
             search.set_params(refit="calibration_ratio", n_jobs=jobs).fit(X, y)

@@ -45,7 +45,7 @@ weight = rng.integers(1, 9, ROWS).astype(float)
 plain = pd.DataFrame(X, columns=["a", "b", "c"])
 indexed = plain.set_index(pd.Index(user, name="user"))
 FOLDS = KFold(3, shuffle=True, random_state=0)
-GRID = {"C": [1e-3, 0.1, 10]}
+GRID = {"alpha": [1e3, 10, 0.1]}
 
 
 @pytest.fixture
@@ -179,7 +179,7 @@ def test_weighted_search_on_several_metrics(routed):
             "auc": scorer(AUC()),
             "built_in": built_in,
         }
-        search = GridSearchCV(model, {"C": [1]}, scoring=scoring, refit=False, cv=FOLDS)
+        search = GridSearchCV(model, {"alpha": [1]}, scoring=scoring, refit=False, cv=FOLDS)
         search.fit(indexed, y, sample_weight=weight, **({"group_id": user} if routed else {}))
     for fold, (train, test) in enumerate(FOLDS.split(X)):
         model = LogisticRegression().fit(X[train], y[train], sample_weight=weight[train])
@@ -350,7 +350,7 @@ def test_refused_at_construction(metric, options, cause):
     ],
 )
 def test_missing_ids_never_become_global_auc(options, features, params, cause, routing):
-    search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring=scorer(GAUC(), **options))
+    search = GridSearchCV(LogisticRegression(), {"alpha": [1]}, scoring=scorer(GAUC(), **options))
     with pytest.raises(InputError, match=cause):
         clone(search).set_params(error_score="raise").fit(features, y, **params)
     with pytest.raises(InputError, match=cause):

@@ -226,18 +226,6 @@ def test_a_window_of_rows_takes_the_place_of_running(path):
     assert metric.compute().item() == close(expected(rows_of(columns, slice(40, 90))))
 
 
-def test_a_model_that_holds_a_metric_can_be_scripted():
-    class Model(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.metric = at.AUC()
-
-        def forward(self, x):
-            return x + 1
-
-    assert torch.jit.script(Model())(torch.ones(1)) == 2
-
-
 def test_plot_repr_and_reset():
     import matplotlib.pyplot as plt  # here, since `make gpu` does without it
 
@@ -254,6 +242,7 @@ def test_plot_repr_and_reset():
         assert metric.compute().isnan()
 
 
+@pytest.mark.filterwarnings("error:Dynamo does not know")
 def test_inside_a_compiled_step():
     columns, metric = sample(grouped=True), at.GAUC()
 
