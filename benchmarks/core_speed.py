@@ -88,7 +88,7 @@ def main(words):
     for work, (ours, peers) in cases(*rows):
         if wanted(work):
             # Peers keep float32 input in float32, which limits how well they can agree.
-            race(work, ours, peers, tolerance=1e-6 if "`auc`" in work else 1e-9, seconds=0.5)
+            race(work, ours, peers, tolerance=1e-6 if "`auc`" in work else 1e-9, least=9)
     print()
     if wanted("memory"):
         print_memory(*rows)

@@ -106,6 +106,7 @@ def main():
             ],
             {"Polars": lambda by=by: polars_eight(frame, by)},
             tolerance=1e-4,  # Polars gives tied rows their mean rank
+            least=5,
         )
     loss = polars_losses()["loss"]
     race(

@@ -3,9 +3,11 @@
 import numpy as np
 import torch
 from harness import clicks, duration, heading, report, timed
-from torcheval.metrics import WindowedBinaryAUROC
 
 from aucplug import AUC, Window
+
+torch.jit.script = lambda function: function  # TorchEval still uses what torch has removed
+from torcheval.metrics import WindowedBinaryAUROC  # noqa: E402
 
 
 def race_windows(size, batch_rows, batches, compute=False):

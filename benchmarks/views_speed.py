@@ -30,7 +30,7 @@ def race_precision(size, labels, scores, weights=None, slow_too=True):
     # Peers keep float32 input in float32, which limits how well they can agree.
     race(f"`average_precision`, {size}", ours, peers, tolerance=1e-5, seconds=0.3, least=2)
     if slow_too:
-        race("the same", ours, {"scikit-learn": usual}, **BRIEF)
+        race("the same", ours, {"scikit-learn": usual}, tolerance=1e-5, **BRIEF)
 
 
 def race_curves(size, labels, scores):
