@@ -46,8 +46,9 @@ def race_curves(size, labels, scores):
     def usual_precision():
         return sklearn.precision_recall_curve(labels, scores)[0][-2::-1]
 
-    race(f"ROC curve, {size}", roc, {"scikit-learn": usual_roc}, **BRIEF)
-    race(f"precision-recall curve, {size}", precision, {"scikit-learn": usual_precision}, **BRIEF)
+    rough = BRIEF | {"tolerance": 1e-6}  # scikit-learn keeps float32 input in float32
+    race(f"ROC curve, {size}", roc, {"scikit-learn": usual_roc}, **rough)
+    race(f"precision-recall curve, {size}", precision, {"scikit-learn": usual_precision}, **rough)
 
 
 def polars_ndcg(frame, k):
