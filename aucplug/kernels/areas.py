@@ -22,6 +22,8 @@ FEWEST_TO_COUNT = 1 << 18
 _FEWEST_WEIGHTED_TO_LOOK_UP = 1 << 14
 # Below this, the allocator usually has memory at hand for a sorted copy.
 _LEAST_BYTES_TO_LOOK_UP = 1 << 25
+# Past this, the rarer class outgrows the cache, and a look-up takes twice as long as a sort.
+_MOST_BYTES_OF_CUTS = 1 << 21
 _SLOTS = 1 << 16
 _VACANT = (1 << 63) - 1  # NaN as a float, and past float64's precision as an integer
 
@@ -203,10 +205,10 @@ def exact_auc(positive: Array, scores: Array, weights: Array | None) -> float:
         return value
     positives = int(np.count_nonzero(positive))
     rarer = min(positives, rows - positives)
-    if rarer < 1 << 32 and (
-        8 * rarer <= rows and _slow_to_sort(scores)
+    if (
+        rarer * scores.itemsize <= _MOST_BYTES_OF_CUTS and _slow_to_sort(scores)
         if weights is None
-        else rows >= _FEWEST_WEIGHTED_TO_LOOK_UP
+        else rarer < 1 << 32 and rows >= _FEWEST_WEIGHTED_TO_LOOK_UP
     ):
         return _looked_up_auc(positive, scores, weights, rarer == positives)
     if weights is None:
