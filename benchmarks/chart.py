@@ -7,12 +7,13 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
 SHOWN = {
+    "Eight metrics, 10M rows": "Eight metrics, 10M rows",
     "`auc`, 10M float32, 5% positive": "AUC, 10M rows",
     "`gauc`, 10M rows, 330k skewed 64-bit ids, shuffled": "GAUC, 10M rows",
-    "TorchMetrics epoch, 1,000,000 rows, batches of 4,096": "TorchMetrics epoch, 1M rows",
-    "LightGBM, one evaluation of 1,000,000 rows, GAUC": "GAUC in LightGBM, 1M rows",
-    "XGBoost, one evaluation of 1,000,000 rows, GAUC": "GAUC in XGBoost, 1M rows",
-    "`aucplug score --no-intervals`, 10,000,000 rows of Parquet": "Command line, 10M rows",
+    "TorchMetrics epoch, 1M rows, batches of 4,096": "TorchMetrics epoch, 1M rows",
+    "XGBoost, one evaluation of 1M rows, GAUC": "GAUC in XGBoost, 1M rows",
+    "LightGBM, one evaluation of 1M rows, GAUC": "GAUC in LightGBM, 1M rows",
+    "Command line, eight metrics, 10M rows of Parquet": "Command line, 10M rows",
 }
 
 
