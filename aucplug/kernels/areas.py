@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 from aucplug.kernels import pairs, tally
+from aucplug.kernels.grouping import mix_upward
 from aucplug.kernels.instructions import prefetch
 from aucplug.kernels.jit import Array, at, frozen, kernel
 from aucplug.kernels.lookup import BLOCK, Tree, locate, search_tree
-from aucplug.kernels.marks import marked_rows
+from aucplug.kernels.marks import one_class
 from aucplug.kernels.ordering import sort_in_place, sort_order, take
 from aucplug.kernels.tally import HEADROOM, add, unit_scale
 from aucplug.kernels.threads import over_chunks, over_rows
@@ -39,7 +40,7 @@ def _count_scores(
         if bits.itemsize <= 2:
             keys[slot] = key
         else:
-            slot = ((key ^ (key >> at(32))) * at(0x9E3779B97F4A7C15)) >> at(48)
+            slot = mix_upward(key) >> at(48)
             while keys[slot] != key:
                 if keys[slot] == at(_VACANT):
                     keys[slot], room = key, room - 1
@@ -164,20 +165,13 @@ def _meet_cuts(
     return wins + wins_lost, losses + losses_lost
 
 
-def _one_class(positive: Array, values: Array, side: bool) -> Array:
-    def pick(part: slice) -> Array:
-        return values[part].take(marked_rows(positive[part] if side else ~positive[part]))
-
-    return np.concatenate(over_chunks(pick, len(values)))
-
-
 def _looked_up_auc(positive: Array, scores: Array, weights: Array | None, rare: bool) -> float:
-    cuts, before = _one_class(positive, scores, rare), np.zeros(1)
+    cuts, before = one_class(positive, scores, rare), np.zeros(1)
     if weights is None:
         sort_in_place(cuts)
     elif len(cuts):
         order, cuts[:] = sort_order(cuts)
-        own, before = take(_one_class(positive, weights, rare), order), np.zeros(len(cuts) + 1)
+        own, before = take(one_class(positive, weights, rare), order), np.zeros(len(cuts) + 1)
         _weigh_cuts(own, own.sum(dtype=np.float64), before)
         del order, own
     tree, ties = search_tree(cuts), np.zeros(len(cuts) + 2, np.uint32)

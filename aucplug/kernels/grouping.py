@@ -28,10 +28,16 @@ class Groups(NamedTuple):
 
 
 @kernel
+def mix_upward(key: int) -> int:
+    """The first half of `mix`, which is enough for a hash's top bits."""
+    bits = at(key)
+    return (bits ^ (bits >> at(32))) * at(0x9E3779B97F4A7C15)  # type: ignore[no-any-return]
+
+
+@kernel
 def mix(key: int) -> int:
     """Spread every bit of `key` over the hash, so that patterned ids do not crowd together."""
-    bits = at(key)
-    bits = (bits ^ (bits >> at(32))) * at(0x9E3779B97F4A7C15)
+    bits = mix_upward(key)
     bits = (bits ^ (bits >> at(29))) * at(0xBF58476D1CE4E5B9)
     return bits ^ (bits >> at(32))  # type: ignore[no-any-return]
 
@@ -39,8 +45,7 @@ def mix(key: int) -> int:
 @kernel
 def _find_parts(keys: Array, bits: int, parts: Array) -> None:
     for row in range(len(keys)):
-        key = at(keys[row])  # half of `mix` is enough for the top bits
-        parts[row] = ((key ^ (key >> at(32))) * at(0x9E3779B97F4A7C15)) >> at(64 - bits)
+        parts[row] = mix_upward(keys[row]) >> at(64 - bits)
 
 
 @kernel

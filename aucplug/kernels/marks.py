@@ -4,6 +4,7 @@ import numpy as np
 
 from aucplug.kernels.jit import Array, at, kernel
 from aucplug.kernels.ordering import ordinal
+from aucplug.kernels.threads import over_chunks
 
 _FEWEST_TO_PACK = 1 << 14
 
@@ -26,3 +27,12 @@ def marked_rows(marks: Array) -> Array:
     bits, rows = np.packbits(marks, bitorder="little"), np.empty(count, np.intp)
     _set_bits(np.append(bits, np.zeros(-len(bits) % 8, np.uint8)).view("<u8"), rows)
     return rows
+
+
+def one_class(marks: Array, values: Array, side: bool) -> Array:
+    """`values[marks == side]`, on several threads."""
+
+    def pick(part: slice) -> Array:
+        return values[part].take(marked_rows(marks[part] if side else ~marks[part]))
+
+    return np.concatenate(over_chunks(pick, len(values)))

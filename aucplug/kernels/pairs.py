@@ -12,10 +12,10 @@ _LONGEST_RUN = 1 << 30
 
 
 @kernel
-def split_classes(positive: Array, values: Array, out: Array, start: int, stop: int) -> int:
-    """Copy `values[start:stop]` to `out`, negatives first. Returns where the positives start."""
-    front, back = start, stop - 1
-    for row in range(start, stop):
+def _split_classes(positive: Array, values: Array, out: Array) -> int:
+    """Copy `values` to `out`, negatives first. Returns where the positives start."""
+    front, back = 0, len(values) - 1
+    for row in range(len(values)):
         # Writing to both ends avoids a branch that random labels would mispredict.
         out[at(front)] = out[at(back)] = values[at(row)]
         front += not positive[at(row)]
@@ -71,7 +71,7 @@ def _settle(values: Array) -> bool:
 
 @kernel
 def _split_and_settle(positive: Array, scores: Array, out: Array) -> tuple[int, bool, bool]:
-    boundary = split_classes(positive, scores, out, 0, len(scores))
+    boundary = _split_classes(positive, scores, out)
     return boundary, _settle(out[:boundary]), _settle(out[boundary:])
 
 

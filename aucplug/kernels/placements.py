@@ -11,6 +11,7 @@ import numpy as np
 
 from aucplug.kernels.jit import Array, at, frozen, kernel
 from aucplug.kernels.lookup import BLOCK, Tree, locate, search_tree
+from aucplug.kernels.marks import one_class
 from aucplug.kernels.ordering import sort_in_place
 from aucplug.kernels.tally import HEADROOM, add, unit_scale
 from aucplug.kernels.threads import over_rows
@@ -103,7 +104,7 @@ def _precision_cells(table: Array) -> float:
 def _cells(rare: Array, scores: Array) -> tuple[Array, Array]:
     """The cuts, and each row's cell."""
     rows, rare = len(scores), frozen(rare)
-    cuts = np.concatenate(over_rows(lambda part: scores[part].compress(rare[part]), rows))
+    cuts = one_class(rare, scores, True)
     sort_in_place(cuts)
     cuts = cuts[: _distinct(cuts)]
     tree = search_tree(cuts)
